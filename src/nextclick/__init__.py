@@ -1,0 +1,1 @@
+"""A session-based recommender that learns from every click."""

@@ -1,0 +1,1 @@
+"""The public object: ids in and out, repeats, filters and fill."""
