@@ -97,6 +97,7 @@ class _Cache(caching.FunctionCache):  # type: ignore[misc]
     def save_overload(self, signature: object, compiled: object) -> None:
         self._file_for(signature)
         try:
+            self._impl.locator.ensure_cache_path()
             self.flush()
             super().save_overload(signature, compiled)
         except OSError:
@@ -118,15 +119,24 @@ def kernel(function: Function) -> Function:
     return cast(Function, dispatcher)
 
 
+def _inner(function: Function, forceinline: bool) -> Function:
+    dispatcher = numba.njit(no_cpython_wrapper=True, forceinline=forceinline, **OPTIONS)(function)
+    template = dispatcher.get_call_template
+    # Numba would compile another copy for each constant that is passed as an argument.
+    dispatcher.get_call_template = lambda types, named: template(
+        tuple(map(numba.types.unliteral, types)), named
+    )
+    return cast(Function, dispatcher)
+
+
 def step(function: Function) -> Function:
     """Compile a function that only kernels call."""
-    return cast(Function, numba.njit(no_cpython_wrapper=True, **OPTIONS)(function))
+    return _inner(function, forceinline=False)
 
 
 def inline(function: Function) -> Function:
     """Like `step`, for a small function in a hot loop, where passing its tuples would dominate."""
-    compile_ = numba.njit(no_cpython_wrapper=True, forceinline=True, **OPTIONS)
-    return cast(Function, compile_(function))
+    return _inner(function, forceinline=True)
 
 
 def bind(function: Function, *example: object) -> Function:

@@ -38,6 +38,18 @@ class Clicks:
             self, sessions=self.sessions[rows], items=self.items[rows], times=self.times[rows]
         )
 
+    def trimmed(self) -> Self:
+        """The same rows, without the ids that none of them uses."""
+        used_sessions, sessions = np.unique(self.sessions, return_inverse=True)
+        used_items, items = np.unique(self.items, return_inverse=True)
+        return replace(
+            self,
+            sessions=sessions.astype(np.uint32),
+            items=items.astype(np.uint32),
+            session_ids=self.session_ids.gather(used_sessions),
+            item_ids=self.item_ids.gather(used_items),
+        )
+
     def to_frame(self) -> pl.DataFrame:
         """The columns `session_id`, `item_id` and, if the log has times, `time`."""
         columns = {

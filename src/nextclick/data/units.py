@@ -1,6 +1,9 @@
-"""Spans of time, in the microseconds that every time is kept in."""
+"""Spans of time, in the microseconds that every time is kept in, and the longest human session."""
 
 SECOND = 1_000_000
 MINUTE = 60 * SECOND
 HOUR = 60 * MINUTE
 DAY = 24 * HOUR
+
+# A longer session is taken for a robot. The longest history in MovieLens 1M has 2,314 ratings.
+MAX_SESSION_CLICKS = 3_000

@@ -1,0 +1,129 @@
+"""Cutting a log in time, into clicks to train on and sessions to test on."""
+
+import math
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime, timedelta
+
+import numpy as np
+from numpy.typing import NDArray
+
+from nextclick.data.clicks import Clicks
+from nextclick.data.order import time_order
+from nextclick.data.units import DAY, SECOND
+from nextclick.errors import InputError
+
+ENOUGH_SESSIONS = 1000  # for a test; a tenth of all sessions is enough too
+_NEVER = np.iinfo(np.int64).max
+
+
+@dataclass(frozen=True)
+class Split:
+    train: Clicks
+    test: Clicks
+    description: str
+
+
+def _date(time: int) -> str:
+    return f"{datetime(1970, 1, 1, tzinfo=UTC) + timedelta(microseconds=time):%Y-%m-%d %H:%M:%S} UTC"
+
+
+def _span(days: float) -> str:
+    return "24 hours" if days == 1 else f"{days:g} days"
+
+
+def session_starts(clicks: Clicks) -> NDArray[np.int64]:
+    """The time of each session's first click, by its number; the far future if it has none."""
+    starts = np.full(len(clicks.session_ids), _NEVER)
+    np.minimum.at(starts, clicks.sessions, clicks.times)
+    return starts
+
+
+def _cut_at(clicks: Clicks, starts: NDArray[np.int64], cut: int, description: str) -> Split:
+    test = (starts >= cut)[clicks.sessions]
+    return Split(clicks.take(clicks.times < cut), clicks.take(test), description)
+
+
+def _latest_start(starts: NDArray[np.int64], count: int) -> int:
+    """The latest cut that leaves `count` sessions to test."""
+    return int(np.partition(starts, -count)[-count])
+
+
+def last_days(clicks: Clicks, days: float = 1) -> Split:
+    """Test on the sessions that start in the last `days`, or in enough of the log to be telling."""
+    by_session = session_starts(clicks)
+    starts = by_session[by_session != _NEVER]
+    if len(starts) < 2:
+        raise InputError("the log needs at least two sessions: one to train on and one to test")
+    tenth, first = math.ceil(len(starts) / 10), int(starts.min())
+    enough = min(ENOUGH_SESSIONS, tenth)
+    cut = int(clicks.times.max()) - round(days * DAY)
+    held = int(np.count_nonzero(starts >= cut))
+    if not clicks.timed:
+        cut, reason = _latest_start(starts, tenth), "the last tenth of the sessions, in row order"
+    elif cut <= first:
+        cut = _latest_start(starts, tenth)
+        reason = f"the last tenth of the sessions, as the log spans no more than {_span(days)}"
+    elif held < enough:
+        cut = _latest_start(starts, enough)
+        reason = f"moved back, as the last {_span(days)} hold only {held:,} of the sessions"
+    else:
+        reason = f"the last {_span(days)}"
+    if cut <= first:  # so many sessions share the first time that none would be left to train on
+        if starts.max() == first:
+            raise InputError(
+                "every session starts at the same time, so the log cannot be cut in time; "
+                "give a test log, or leave out the time column to cut it by rows"
+            )
+        cut = int(starts[starts > first].min())
+    where = f"sessions from {_date(cut)}: " if clicks.timed else ""
+    return _cut_at(clicks, by_session, cut, where + reason)
+
+
+def windows(clicks: Clicks, count: int, train_days: float | None, test_days: float) -> list[Split]:
+    """`count` evenly spaced windows, the last at the log's end, each with training and test days.
+
+    Without `train_days` the windows lie end to end.
+    """
+    if not clicks.timed:
+        raise InputError("windows need times; give the log random ones with random_days (--random-days)")
+    first, last = int(clicks.times.min()), int(clicks.times.max()) + 1
+    test = round(test_days * DAY)
+    length = (last - first) // count if train_days is None else round(train_days * DAY) + test
+    if not test < length < last - first + DAY:
+        asked = f"{count} windows" if train_days is None else f"{train_days:g} training days"
+        raise InputError(
+            f"the log spans {(last - first) / DAY:.1f} days, too few for {asked} "
+            f"with {_span(test_days)} to test on"
+        )
+    starts, splits = session_starts(clicks), []
+    for later in reversed(range(count)):
+        end = last - later * max(last - first - length, 0) // max(count - 1, 1)
+        inside = (clicks.times >= end - length) & (starts < end)[clicks.sessions]
+        description = (
+            f"sessions in the {_span(test_days)} from {_date(end - test)}, "
+            f"after {(length - test) / DAY:.3g} days of training"
+        )
+        splits.append(_cut_at(clicks.take(inside), starts, end - test, description))
+    return splits
+
+
+def with_random_days(clicks: Clicks, days: int, seed: int) -> Clicks:
+    """Move each session to a random moment of `days` days, keeping the order of its clicks."""
+    starts = np.random.default_rng(seed).integers(0, days * DAY // SECOND, len(clicks.session_ids))
+    ordered = clicks.take(time_order(clicks.times).astype(np.intp))
+    return replace(ordered, times=starts[ordered.sessions] * SECOND, timed=True)
+
+
+def without_rare_items(split: Split, least: int) -> Split:
+    """Drop, from both sides, the items with fewer than `least` clicks in training."""
+    train, test = split.train, split.test
+    common = np.bincount(train.items, minlength=len(train.item_ids)) >= least
+    names = train.item_ids.filter(common).cast(str).implode()
+    in_test = test.item_ids.cast(str).is_in(names).to_numpy()
+    return replace(split, train=train.take(common[train.items]), test=test.take(in_test[test.items]))
+
+
+def with_lengths(clicks: Clicks, least: int, most: float = math.inf) -> Clicks:
+    """Keep the sessions with from `least` to `most` clicks."""
+    lengths = np.bincount(clicks.sessions)
+    return clicks.take(((lengths >= least) & (lengths <= most))[clicks.sessions])

@@ -1,0 +1,94 @@
+"""The result of an evaluation, as objects, JSON and text."""
+
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from nextclick.evaluation.protocol import Protocol
+
+
+@dataclass(frozen=True)
+class Result:
+    """One model's metrics. `intervals` holds each metric's 95% interval."""
+
+    model: str
+    predictions: int
+    hr: float
+    mrr: float
+    ndcg: float
+    coverage: float
+    popularity: float
+    intervals: dict[str, tuple[float, float]]
+    fit_seconds: float
+    predict_seconds: float
+
+
+@dataclass(frozen=True)
+class SplitFacts:
+    description: str
+    train_clicks: int
+    train_sessions: int
+    train_items: int
+    test_sessions: int
+    targets: int
+    unseen_targets: int  # counted as misses
+    forbidden_targets: int  # left out by the repeats policy
+
+
+@dataclass(frozen=True, repr=False)
+class Evaluation:
+    protocol: Protocol
+    splits: list[SplitFacts]
+    robots: int
+    results: list[Result]
+
+    def to_dict(self) -> dict[str, Any]:
+        """What `nextclick evaluate --json` prints."""
+        facts = {"splits": [asdict(split) for split in self.splits], "robots": self.robots}
+        return {
+            "protocol": asdict(self.protocol) | facts,
+            "results": [asdict(result) for result in self.results],
+        }
+
+    def _preamble(self) -> list[str]:
+        lines = []
+        for split in self.splits:
+            lines += [
+                f"Split    {split.description}",
+                f"Train    {split.train_clicks:,} clicks, {split.train_sessions:,} sessions, "
+                f"{split.train_items:,} items",
+                f"Test     {split.targets:,} targets in {split.test_sessions:,} sessions; "
+                f"{split.unseen_targets:,} unseen in training count as misses",
+            ]
+        protocol, forbidden = self.protocol, sum(split.forbidden_targets for split in self.splits)
+        left_out = f" ({forbidden:,} repeated targets left out)" if forbidden else ""
+        fill = "filled with trending items" if protocol.fill else "no fill"
+        lines.append(f"Lists    repeats={protocol.repeats}{left_out}, {fill}")
+        if self.robots:
+            lines.append(
+                f"Robots   {self.robots:,} set aside, over {protocol.max_session_clicks:,} clicks"
+            )
+        return lines
+
+    def __repr__(self) -> str:
+        def spread(result: Result, metric: str) -> str:
+            low, high = result.intervals[metric]
+            return f"{getattr(result, metric):.4f} ±{(high - low) / 2:.4f}"
+
+        n = self.protocol.n
+        rows = [["Model", f"HR@{n}", f"MRR@{n}", f"NDCG@{n}", "Coverage", "Popularity", "µs/list"]]
+        rows += [
+            [
+                result.model,
+                spread(result, "hr"),
+                spread(result, "mrr"),
+                *(f"{value:.4f}" for value in (result.ndcg, result.coverage, result.popularity)),
+                f"{result.predict_seconds / result.predictions * 1e6:.1f}",
+            ]
+            for result in self.results
+        ]
+        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+        table = [
+            "  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]) for row in rows
+        ]
+        legend = f"HR@{n}: how often the next click was in the list. ± is a 95% interval."
+        return "\n".join([*self._preamble(), "", *table, "", legend])

@@ -1,0 +1,33 @@
+"""Mapping an array file so that the array can grow."""
+
+import ctypes
+import mmap
+import os
+from pathlib import Path
+
+import numpy as np
+
+from nextclick.compiled import Array
+
+_MAP_FIXED = 0x10  # on Linux and macOS; Python's mmap cannot choose an address
+
+_mmap = ctypes.CDLL(None, use_errno=True).mmap
+_mmap.restype = ctypes.c_void_p
+_mmap.argtypes = [ctypes.c_void_p, ctypes.c_size_t, *[ctypes.c_int] * 3, ctypes.c_int64]
+
+
+def map_with_room(path: Path, stored: np.memmap, length: int) -> Array:
+    """The array `stored` in the file at `path`, followed by zeros up to `length`.
+
+    The file is laid over the start of a larger anonymous mapping. Writes go to private copies of
+    the pages that they touch, never to the file; all other pages are shared between processes.
+    """
+    used = stored.offset + stored.nbytes
+    size = max(used, stored.offset + length * stored.itemsize)
+    region = mmap.mmap(-1, size, flags=mmap.MAP_PRIVATE)
+    address = np.frombuffer(region, np.uint8).ctypes.data
+    access, flags = mmap.PROT_READ | mmap.PROT_WRITE, mmap.MAP_PRIVATE | _MAP_FIXED
+    with path.open("rb") as file:
+        if _mmap(address, used, access, flags, file.fileno(), 0) != address:
+            raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()), str(path))
+    return np.frombuffer(region, stored.dtype, length, stored.offset)

@@ -1,0 +1,105 @@
+"""Session kNN with diffusion similarity: CKNN-DSM-EPCSR and its variants."""
+
+from typing import Annotated, ClassVar, Literal, NamedTuple
+
+import msgspec
+import numpy as np
+
+from nextclick.compiled import Array, i64, u32
+from nextclick.errors import InputError
+from nextclick.index.index import Index
+from nextclick.index.layout import Store
+from nextclick.intrinsics import float_bits
+from nextclick.models.base import NO_BOARD, Count, Model, Share, scorer
+from nextclick.models.neighbours import add_sessions, complete_shared, keep_nearest
+from nextclick.models.quotas import MOST_RECENT, by_quotas, quota_reach
+from nextclick.models.reach import most_recent
+from nextclick.models.scratch import Scratch
+
+# The exponents that each named similarity fixes (the paper's Table 5).
+PRESETS: dict[str, dict[str, float]] = {
+    "cosine": {"lam": 0.5, "beta": 0.0},
+    "md": {"lam": 1.0, "beta": 1.0},
+    "hc": {"lam": 0.0, "beta": 1.0},
+    "mdhc": {"beta": 1.0},
+    "dsm": {},
+}
+
+_ONE = float(1 << 47)  # term weights are fixed-point, so their sums do not depend on order
+
+
+class Parameters(NamedTuple):
+    lam: float
+    beta: float
+    by_quotas: bool
+    seed: int
+    k_recent: int
+    k_top: int
+    length_factors: Array  # d_j ** (lam - 1), by d_j
+
+
+class CKNN(Model, frozen=True):
+    """Scores the items of the `k_top` most similar among `k_recent` recent sessions."""
+
+    name: ClassVar[str] = "cknn"
+
+    similarity: Literal["dsm", "cosine", "md", "hc", "mdhc"] = "dsm"
+    lam: Share = 0.5
+    beta: Share = 0.5
+    candidates: Literal["epcsr", "epcs", "original"] = "epcsr"
+    k_recent: Count = 1000
+    k_top: Count = 500
+    seed: Annotated[int, msgspec.Meta(ge=0, le=2**32 - 1)] = 0
+
+    def __post_init__(self) -> None:
+        for key, fixed in PRESETS.get(self.similarity, {}).items():
+            if getattr(self, key) not in (0.5, fixed):
+                raise InputError(
+                    f"similarity={self.similarity} fixes {key} at {fixed:g}; "
+                    f"use similarity=dsm to set {key}"
+                )
+
+    def parameters(self, index: Index) -> Parameters:
+        lam = PRESETS[self.similarity].get("lam", self.lam)
+        lengths = np.arange(index.total("max_session_clicks") + 1).clip(1)
+        return Parameters(
+            lam=lam,
+            beta=PRESETS[self.similarity].get("beta", self.beta),
+            by_quotas=self.candidates != "original",
+            seed=self.seed if self.candidates == "epcsr" else MOST_RECENT,
+            k_recent=self.k_recent,
+            k_top=self.k_top,
+            length_factors=lengths ** (lam - 1),
+        )
+
+    def reach(self, window: int) -> int:
+        return quota_reach(self.k_recent, window)
+
+
+@scorer(Parameters)
+def _score(model: Parameters, store: Store, scratch: Scratch) -> int:
+    query, reached, picker, tally = scratch
+    terms = query.size[0].terms
+    for number in range(terms):
+        log_degree = store.log_degrees[query.terms[number].item]
+        query.weights[number + 1] = i64(_ONE * np.exp(-model.beta * log_degree))
+    if model.by_quotas:
+        by_quotas(store, query, reached, picker, model.k_recent, model.seed)
+    else:
+        most_recent(store, query, reached, model.k_recent)
+    complete_shared(store, query, reached, picker, tally)
+
+    scale = terms**-model.lam / _ONE
+    for at in range(reached.size[0].candidates):  # equation 4
+        slot = reached.candidates[at]
+        distinct = store.sessions[u32(reached.postings[slot])].distinct
+        similarity = max(reached.shared[slot], 1) * scale * model.length_factors[distinct]
+        reached.similarity[slot] = similarity
+        picker.entries[at] = float_bits(np.float32(similarity)) << 32 | slot
+    count = keep_nearest(store, reached, picker, model.k_top)
+
+    for at in range(count):  # equation 1
+        slot = u32(picker.entries[at])
+        picker.entries[at], tally.weights[at] = reached.postings[slot], reached.similarity[slot]
+    add_sessions(store, tally, picker.entries[:count], tally.weights[:count])
+    return NO_BOARD

@@ -1,0 +1,45 @@
+"""The same list for every session: the items in the most sessions, ever or lately."""
+
+from typing import Annotated, ClassVar, NamedTuple
+
+import msgspec
+
+from nextclick.compiled import i64
+from nextclick.data.units import HOUR
+from nextclick.index.boards import NO_DECAY
+from nextclick.index.index import Index
+from nextclick.index.layout import Store
+from nextclick.models.base import Model, scorer
+from nextclick.models.scratch import Scratch
+
+
+class Parameters(NamedTuple):
+    board: int
+
+
+class Popular(Model, frozen=True):
+    """Counts the sessions that hold an item."""
+
+    name: ClassVar[str] = "popular"
+
+    def parameters(self, index: Index) -> Parameters:
+        return Parameters(index.board(NO_DECAY))
+
+    def window(self, longest: int) -> int:
+        return 0
+
+
+class Trending(Popular, frozen=True):
+    """Counts the sessions that hold an item; each loses half its weight in `half_life` hours."""
+
+    name: ClassVar[str] = "trending"
+
+    half_life: Annotated[float, msgspec.Meta(ge=0.001, le=1e6)] = 6.0
+
+    def parameters(self, index: Index) -> Parameters:
+        return Parameters(index.board(round(self.half_life * HOUR)))
+
+
+@scorer(Parameters)
+def _score(model: Parameters, store: Store, scratch: Scratch) -> int:
+    return i64(model.board)

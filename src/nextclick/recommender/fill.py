@@ -1,0 +1,79 @@
+"""Continuing a list from a leaderboard."""
+
+from typing import NamedTuple
+
+from nextclick.compiled import Array, i64, inline, step
+from nextclick.index.boards import Boards, ahead, count_now
+from nextclick.index.layout import Store, is_known
+
+# Marks on items, set while a call runs.
+EXCLUDED, ALLOWED, PASSED = 1, 2, 4  # PASSED: already listed, or a forbidden repeat
+
+
+class Filters(NamedTuple):
+    exclude: Array  # uint32 items
+    only: Array  # uint32 items, distinct
+    restricted: bool  # whether `only` applies
+
+
+@step
+def _sink(store: Store, standings: Array, frontier: Array, size: int, place: int) -> None:
+    item = frontier[place]
+    while 2 * place + 1 < size:
+        child = 2 * place + 1
+        if child + 1 < size and ahead(store, standings, frontier[child + 1], frontier[child]):
+            child += 1
+        if not ahead(store, standings, frontier[child], item):
+            break
+        frontier[place], place = frontier[child], child
+    frontier[place] = item
+
+
+@inline
+def _push(store: Store, standings: Array, frontier: Array, place: int, item: int) -> None:
+    while place > 0 and ahead(store, standings, item, frontier[(place - 1) >> 1]):
+        frontier[place], place = frontier[(place - 1) >> 1], (place - 1) >> 1
+    frontier[place] = item
+
+
+@step
+def continue_from(
+    store: Store,
+    boards: Boards,
+    board: int,
+    filters: Filters,
+    marks: Array,
+    frontier: Array,
+    found: tuple[Array, Array],
+    count: int,
+) -> int:
+    """Append the board's best unmarked items to `found`, and return the new count.
+
+    The board is a heap, so the next best item is a child of one already seen. `frontier` is a small
+    heap of those children, or of the `only` items.
+    """
+    items, scores = found
+    standings, heap, known = boards.standings[board], boards.heaps[board], store.totals[0].items
+    size = 0
+    for item in filters.only if filters.restricted else heap[: min(known, 1)]:
+        if is_known(store, i64(item)):
+            frontier[size] = item
+            size += 1
+    for place in range(size // 2 - 1, -1, -1):
+        _sink(store, standings, frontier, size, place)
+    while size > 0 and count < len(items):
+        item = frontier[0]
+        if store.items[item].degree == 0:
+            break
+        if not marks[item] & (EXCLUDED | PASSED):
+            items[count], scores[count] = item, count_now(store, boards, board, item)
+            count += 1
+        size -= 1
+        frontier[0] = frontier[size]
+        _sink(store, standings, frontier, size, 0)
+        if not filters.restricted:
+            first = 2 * standings[item].place + 1
+            for child in range(first, min(first + 2, known)):
+                _push(store, standings, frontier, size, i64(heap[child]))
+                size += 1
+    return count

@@ -1,0 +1,58 @@
+"""What queries return."""
+
+from collections.abc import Sequence
+from typing import overload
+
+import msgspec
+
+from nextclick.index.ids import Id
+from nextclick.recommender.answer import Lists
+
+
+class Recommendations(msgspec.Struct, frozen=True):
+    """One list, best first.
+
+    `sources` names the model for each item that it scored, and "trending" for the fill, whose
+    scores are 0.
+    """
+
+    items: list[Id]
+    scores: list[float]
+    sources: list[str]
+
+    def __len__(self) -> int:
+        return len(self.items)
+
+
+def read_row(lists: Lists, row: int, ids: list[Id], model: str) -> Recommendations:
+    count, scored = lists.counts[row].tolist()
+    return Recommendations(
+        [ids[item] for item in lists.items[row, :count].tolist()],
+        lists.scores[row, :count].tolist(),
+        [model] * scored + ["trending"] * (count - scored),
+    )
+
+
+class Batch(Sequence[Recommendations]):
+    """Many lists, kept as arrays until each is asked for."""
+
+    def __init__(self, lists: Lists, ids: list[Id], model: str) -> None:
+        self._lists, self._ids, self._model = lists, ids, model
+
+    def __len__(self) -> int:
+        return len(self._lists.counts)
+
+    @overload
+    def __getitem__(self, row: int) -> Recommendations: ...
+    @overload
+    def __getitem__(self, row: slice) -> "Batch": ...
+    def __getitem__(self, row: int | slice) -> "Recommendations | Batch":
+        if isinstance(row, slice):
+            return Batch(Lists(*(column[row] for column in self._lists)), self._ids, self._model)
+        return read_row(self._lists, row, self._ids, self._model)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Sequence) and list(self) == list(other)
+
+    def __repr__(self) -> str:
+        return f"<{len(self):,} lists from {self._model}>"
