@@ -5,6 +5,8 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from nextclick.data.clicks import Clicks as Clicks
+    from nextclick.data.inspection import inspect as inspect
+    from nextclick.data.items import read_items as read_items
     from nextclick.data.read import read_clicks as read_clicks
     from nextclick.data.shop import simulate_shop as simulate_shop
     from nextclick.errors import InputError as InputError
@@ -23,6 +25,8 @@ if TYPE_CHECKING:
 _HOMES = {
     "Clicks": "data.clicks",
     "read_clicks": "data.read",
+    "read_items": "data.items",
+    "inspect": "data.inspection",
     "simulate_shop": "data.shop",
     "InputError": "errors",
     "evaluate": "evaluation.evaluate",

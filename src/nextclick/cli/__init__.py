@@ -1,1 +1,51 @@
-"""The command line."""
+"""The command line. Commands import their work when they run, so that --help is quick."""
+
+import logging
+import os
+import sys
+from collections.abc import Sequence
+
+from cyclopts import App, CycloptsError, Parameter
+
+from nextclick.cli import logs, models
+from nextclick.errors import InputError
+from nextclick.progress import notes
+from nextclick.tables import printable
+
+BAD_INPUT, INTERRUPTED = 2, 130
+
+app = App(
+    name="nextclick",
+    help="Predict what a visitor opens next, from the clicks of the current visit.",
+    default_parameter=Parameter(negative=(), show_env_var=True),
+    help_format="plaintext",
+    result_action="return_value",
+)
+for order, command in enumerate(
+    (models.demo, logs.inspect, logs.evaluate, models.fit, models.recommend)
+):
+    app.command(command, sort_key=order)
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # its idle threads spin at start-up
+    handler = logging.StreamHandler()
+    notes.addHandler(handler)
+    notes.setLevel(logging.INFO)
+    try:
+        app(arguments, exit_on_error=False, print_error=False)
+        sys.stdout.flush()
+    except BrokenPipeError:  # as after `| head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except (InputError, CycloptsError, OSError) as error:
+        named = isinstance(error, OSError) and error.filename
+        message = (
+            f"{error.filename}: {error.strerror}" if isinstance(error, OSError) and named else error
+        )
+        print(f"nextclick: {printable(' '.join(str(message).splitlines()))}", file=sys.stderr)
+        return BAD_INPUT
+    except KeyboardInterrupt:
+        return INTERRUPTED
+    finally:
+        notes.removeHandler(handler)
+    return 0

@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from nextclick.data.parts import Reading
 from nextclick.data.units import SECOND
 
 
@@ -25,6 +26,7 @@ class Clicks:
     session_ids: pl.Series
     item_ids: pl.Series
     timed: bool = True
+    reading: Reading | None = None
 
     def __len__(self) -> int:
         return len(self.times)

@@ -1,7 +1,12 @@
 """The one order of clicks: by time, then by input row."""
 
+from typing import TYPE_CHECKING
+
 import numpy as np
 from numpy.typing import NDArray
+
+if TYPE_CHECKING:
+    from nextclick.data.clicks import Clicks
 
 _ROWS_PER_CHECK = 1 << 18
 
@@ -27,3 +32,9 @@ def time_order(times: NDArray[np.int64]) -> NDArray[np.uint32]:
         if np.any(packed[:-1] > packed[1:]):
             return rows[np.argsort(packed, kind="stable")]  # quick, as they are nearly in order
     return rows
+
+
+def in_session_order(clicks: "Clicks") -> NDArray[np.uint32]:
+    """The rows session after session, each in order."""
+    order = time_order(clicks.times)
+    return order[time_order(clicks.sessions[order].astype(np.int64))]

@@ -94,7 +94,10 @@ def _item_table(count: int, random: np.random.Generator) -> pl.DataFrame:
     categories, names = (pl.Series(column) for column in zip(*products, strict=True))
     shelf, place = np.divmod(np.arange(count), SHELF)
     series, product = np.divmod(shelf, len(products))
-    colour, style = place % len(COLOURS), (place // len(COLOURS) + place % len(COLOURS)) % len(STYLES)
+    colour, style = (
+        place % len(COLOURS),
+        (place // len(COLOURS) + place % len(COLOURS)) % len(STYLES),
+    )
     title = pl.Series(COLOURS)[colour] + " " + pl.Series(STYLES)[style] + " " + names[product]
     suffix = (" Mk " + pl.Series(series + 1).cast(str)).replace(" Mk 1", "")
     return pl.DataFrame(

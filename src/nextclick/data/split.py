@@ -2,12 +2,12 @@
 
 import math
 from dataclasses import dataclass, replace
-from datetime import UTC, datetime, timedelta
 
 import numpy as np
 from numpy.typing import NDArray
 
 from nextclick.data.clicks import Clicks
+from nextclick.data.moment import to_text
 from nextclick.data.order import time_order
 from nextclick.data.units import DAY, SECOND
 from nextclick.errors import InputError
@@ -21,10 +21,6 @@ class Split:
     train: Clicks
     test: Clicks
     description: str
-
-
-def _date(time: int) -> str:
-    return f"{datetime(1970, 1, 1, tzinfo=UTC) + timedelta(microseconds=time):%Y-%m-%d %H:%M:%S} UTC"
 
 
 def _span(days: float) -> str:
@@ -75,7 +71,7 @@ def last_days(clicks: Clicks, days: float = 1) -> Split:
                 "give a test log, or leave out the time column to cut it by rows"
             )
         cut = int(starts[starts > first].min())
-    where = f"sessions from {_date(cut)}: " if clicks.timed else ""
+    where = f"sessions from {to_text(cut)}: " if clicks.timed else ""
     return _cut_at(clicks, by_session, cut, where + reason)
 
 
@@ -85,7 +81,9 @@ def windows(clicks: Clicks, count: int, train_days: float | None, test_days: flo
     Without `train_days` the windows lie end to end.
     """
     if not clicks.timed:
-        raise InputError("windows need times; give the log random ones with random_days (--random-days)")
+        raise InputError(
+            "windows need times; give the log random ones with random_days (--random-days)"
+        )
     first, last = int(clicks.times.min()), int(clicks.times.max()) + 1
     test = round(test_days * DAY)
     length = (last - first) // count if train_days is None else round(train_days * DAY) + test
@@ -100,7 +98,7 @@ def windows(clicks: Clicks, count: int, train_days: float | None, test_days: flo
         end = last - later * max(last - first - length, 0) // max(count - 1, 1)
         inside = (clicks.times >= end - length) & (starts < end)[clicks.sessions]
         description = (
-            f"sessions in the {_span(test_days)} from {_date(end - test)}, "
+            f"sessions in the {_span(test_days)} from {to_text(end - test)}, "
             f"after {(length - test) / DAY:.3g} days of training"
         )
         splits.append(_cut_at(clicks.take(inside), starts, end - test, description))
@@ -120,7 +118,9 @@ def without_rare_items(split: Split, least: int) -> Split:
     common = np.bincount(train.items, minlength=len(train.item_ids)) >= least
     names = train.item_ids.filter(common).cast(str).implode()
     in_test = test.item_ids.cast(str).is_in(names).to_numpy()
-    return replace(split, train=train.take(common[train.items]), test=test.take(in_test[test.items]))
+    return replace(
+        split, train=train.take(common[train.items]), test=test.take(in_test[test.items])
+    )
 
 
 def with_lengths(clicks: Clicks, least: int, most: float = math.inf) -> Clicks:

@@ -1,4 +1,4 @@
-"""Spans of time, in the microseconds that every time is kept in, and the longest human session."""
+"""Spans of time, in the microseconds that every time is kept in, and limits on a log."""
 
 SECOND = 1_000_000
 MINUTE = 60 * SECOND
@@ -7,3 +7,5 @@ DAY = 24 * HOUR
 
 # A longer session is taken for a robot. The longest history in MovieLens 1M has 2,314 ratings.
 MAX_SESSION_CLICKS = 3_000
+
+MAX_ID_BYTES = 2_048  # room for a URL

@@ -64,8 +64,12 @@ def _run_split(
     index_seconds = perf_counter() - started
     targets = targets_of(split.test, index.vocabulary, policy_of(protocol.repeats))
     if len(targets) == 0:
-        cause = "only repeats follow a first click" if targets.forbidden else "none has a second click"
-        raise InputError(f"the test sessions ({split.description}) hold nothing to predict: {cause}")
+        cause = (
+            "only repeats follow a first click" if targets.forbidden else "none has a second click"
+        )
+        raise InputError(
+            f"the test sessions ({split.description}) hold nothing to predict: {cause}"
+        )
     stats, top_degree = index.stats, int(index.store.items["degree"].max())
     runs = []
     for model in models:
@@ -121,7 +125,9 @@ def evaluate(
     """
     specs = [models] if isinstance(models, str | Model) else list(models or [parse_spec(None)])
     configs = [parse_spec(spec) for spec in specs]
-    protocol = Protocol(**{f.name: settings.pop(f.name) for f in fields(Protocol) if f.name in settings})
+    protocol = Protocol(
+        **{f.name: settings.pop(f.name) for f in fields(Protocol) if f.name in settings}
+    )
     policy_of(protocol.repeats)
     threads = thread_count(threads)
     splits, robots = splits_for(

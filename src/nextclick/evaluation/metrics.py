@@ -40,11 +40,15 @@ def judge(
             if item == targets[at]:
                 outcomes.ranks[at] = place + 1
             outcomes.degrees[at] += items[item].degree
-            alone = outcomes.listed_for[item] == NOWHERE or outcomes.listed_for[item] == sessions[at]
+            alone = (
+                outcomes.listed_for[item] == NOWHERE or outcomes.listed_for[item] == sessions[at]
+            )
             outcomes.listed_for[item] = sessions[at] if alone else SEVERAL
 
 
-def resampled(outcomes: Outcomes, sessions: Array, catalogue: int, top_degree: int, seed: int) -> Array:
+def resampled(
+    outcomes: Outcomes, sessions: Array, catalogue: int, top_degree: int, seed: int
+) -> Array:
     """A column for each of METRICS. Row 0 is the measured value, and the others are resamples.
 
     A seed draws the same sessions for every model, so differences between two results are paired.
@@ -61,7 +65,9 @@ def resampled(outcomes: Outcomes, sessions: Array, catalogue: int, top_degree: i
 
     hit = outcomes.ranks > 0
     ranks, targets = outcomes.ranks[hit], total(sessions)
-    gains = [total(sessions[hit], gain) / targets for gain in (None, 1 / ranks, 1 / np.log2(ranks + 1))]
+    gains = [
+        total(sessions[hit], gain) / targets for gain in (None, 1 / ranks, 1 / np.log2(ranks + 1))
+    ]
 
     # A resample would always cover fewer items, as it repeats sessions. Each session is credited
     # instead with the items that only it was shown: its effect on coverage, as in a jackknife.

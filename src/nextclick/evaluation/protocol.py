@@ -2,7 +2,9 @@
 
 from dataclasses import dataclass
 from numbers import Real
-from typing import Literal
+from typing import Annotated, Literal
+
+from cyclopts import Parameter
 
 from nextclick.data.units import MAX_SESSION_CLICKS
 from nextclick.errors import InputError, whole_number
@@ -10,13 +12,13 @@ from nextclick.errors import InputError, whole_number
 
 @dataclass(frozen=True, kw_only=True)
 class Protocol:
-    n: int = 20
+    n: Annotated[int, Parameter(name=["-n", "--n"])] = 20
     """The length of each list."""
 
     repeats: Literal["skip-last", "skip-seen", "allow"] = "skip-last"
     """Which items of the session a list may hold. Papers use allow."""
 
-    fill: bool = True
+    fill: Annotated[bool, Parameter(negative="--no-fill")] = True
     """Complete short lists with trending items."""
 
     test_days: float = 1

@@ -4,6 +4,7 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 from nextclick.evaluation.protocol import Protocol
+from nextclick.tables import text_table
 
 
 @dataclass(frozen=True)
@@ -86,9 +87,5 @@ class Evaluation:
             ]
             for result in self.results
         ]
-        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-        table = [
-            "  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]) for row in rows
-        ]
         legend = f"HR@{n}: how often the next click was in the list. ± is a 95% interval."
-        return "\n".join([*self._preamble(), "", *table, "", legend])
+        return "\n".join([*self._preamble(), "", text_table(rows), "", legend])

@@ -34,7 +34,9 @@ def splits_for(clicks: Clicks, test: Clicks | None, protocol: Protocol) -> tuple
     clicks, robots = _without_robots(clicks, protocol.max_session_clicks)
     if test is not None:
         if windowed or protocol.random_days or protocol.test_days != 1:
-            raise InputError("a test log cannot be combined with windows, or test, train or random days")
+            raise InputError(
+                "a test log cannot be combined with windows, or test, train or random days"
+            )
         test, more = _without_robots(test, protocol.max_session_clicks)
         robots += more
     report_robots(robots, protocol.max_session_clicks)

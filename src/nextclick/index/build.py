@@ -177,7 +177,9 @@ def build(log: Log, max_session_clicks: int) -> tuple[Store, Directory, list[Id]
     _count(log.sessions, lengths)
     robots = np.union1d(log.robots, np.flatnonzero(lengths > max_session_clicks))
     lengths[robots] = 0
-    sizes = Sizes(int(np.count_nonzero(lengths)) + len(robots), len(log.item_ids), int(lengths.sum()))
+    sizes = Sizes(
+        int(np.count_nonzero(lengths)) + len(robots), len(log.item_ids), int(lengths.sum())
+    )
     store, directory = allocate(sizes, max_session_clicks, lambda _, kind, n: np.zeros(n, kind))
 
     item_numbers = np.full(sizes.items, NONE, np.uint32)

@@ -23,7 +23,9 @@ class Log(NamedTuple):
 
 def log_of(clicks: "Clicks") -> Log:
     # Numba would compile anew for read-only or strided arrays.
-    columns = (np.require(a, requirements="CW") for a in (clicks.sessions, clicks.items, clicks.times))
+    columns = (
+        np.require(a, requirements="CW") for a in (clicks.sessions, clicks.items, clicks.times)
+    )
     sessions, items, times = columns
     keys = session_keys(clicks.session_ids)
     return Log(sessions, items, times, keys, clicks.item_ids.to_list(), np.empty(0, np.uint32))

@@ -73,7 +73,8 @@ def index_from(folder: Path, manifest: Manifest, arrays: dict[str, np.memmap]) -
     sizes = Sizes(len(lengths), len(item_ids), int(lengths.sum()))
     _require(
         len(arrays["session_keys"]) == sizes.sessions
-        and {len(arrays[name]) for name in ("visits", "visit_clicks", "time_lows")} == {sizes.clicks}
+        and {len(arrays[name]) for name in ("visits", "visit_clicks", "time_lows")}
+        == {sizes.clicks}
         and max(len(arrays["spans"]), len(arrays["postings"])) <= sizes.clicks <= MAX_CLICKS,
         "its arrays disagree in length",
     )

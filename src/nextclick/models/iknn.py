@@ -56,5 +56,7 @@ def _score(model: Parameters, store: Store, scratch: Scratch) -> int:
     scale = current.degree / sample / (current.degree + model.reg) ** model.alpha
     for item in tally.touched[: tally.size[0].touched]:
         damped = store.items[item].degree + model.reg
-        tally.scores[item] *= scale / (damped**0.5 if model.alpha == 0.5 else damped ** (1 - model.alpha))
+        tally.scores[item] *= scale / (
+            damped**0.5 if model.alpha == 0.5 else damped ** (1 - model.alpha)
+        )
     return NO_BOARD

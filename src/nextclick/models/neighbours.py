@@ -39,7 +39,9 @@ def _depth_since(store: Store, query: Query, number: int, click: int) -> int:
 
 
 @inline
-def _gather(store: Store, sessions: Array, first: int, tally: Tally, weights: Array) -> tuple[int, int]:
+def _gather(
+    store: Store, sessions: Array, first: int, tally: Tally, weights: Array
+) -> tuple[int, int]:
     """Copy the visits of sessions (start << 32 | length) from `first` on, until `flat` is full.
 
     Returns the next session and the visits copied. Whole blocks spare a branch on each length.
@@ -68,7 +70,9 @@ def _locate(store: Store, posting: int) -> int:
 
 
 @step
-def _scan_shared(store: Store, query: Query, reached: Reached, picker: Picker, tally: Tally) -> None:
+def _scan_shared(
+    store: Store, query: Query, reached: Reached, picker: Picker, tally: Tally
+) -> None:
     candidates = reached.candidates[: reached.size[0].candidates]
     places, sums = picker.spare[: len(candidates)], picker.entries
     for at in range(len(candidates)):

@@ -29,7 +29,9 @@ _NO_FILTERS = Filters(_NO_ITEMS, _NO_ITEMS, False)
 
 def new_lists(rows: int, n: int) -> Lists:
     return Lists(
-        np.empty((rows, n), np.uint32), np.empty((rows, n), np.float32), np.zeros((rows, 2), np.int64)
+        np.empty((rows, n), np.uint32),
+        np.empty((rows, n), np.float32),
+        np.zeros((rows, 2), np.int64),
     )
 
 
@@ -114,7 +116,9 @@ class Runner:
         except IndexError:
             return self._new_desk()
 
-    def _run(self, desk: _Desk, request: Request, clicks: Array, queries: Array, lists: Lists) -> None:
+    def _run(
+        self, desk: _Desk, request: Request, clicks: Array, queries: Array, lists: Lists
+    ) -> None:
         with self._gate:
             desk.lock.acquire()
         try:
@@ -159,7 +163,9 @@ class Runner:
         self._idle.append(desk)
         return found
 
-    def many(self, request: Request, clicks: Array, queries: Array, lists: Lists, part: slice) -> None:
+    def many(
+        self, request: Request, clicks: Array, queries: Array, lists: Lists, part: slice
+    ) -> None:
         """Fill a part of `lists`. `clicks` are uint32 and `queries` int64, as `answer` takes them."""
         desk = self._take_desk()
         for start in range(part.start, part.stop, ROWS_PER_CALL):

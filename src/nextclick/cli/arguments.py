@@ -1,0 +1,39 @@
+"""Arguments that several commands take, and how results are printed."""
+
+import json
+from typing import Annotated, Any
+
+from cyclopts import Group, Parameter
+
+from nextclick.data.options import ReadOptions
+from nextclick.evaluation.protocol import Protocol
+
+Log = Annotated[
+    str,
+    Parameter(
+        help="A click log: a file, a folder, a quoted pattern, or - for standard input.",
+        allow_leading_hyphen=True,
+    ),
+]
+Folder = Annotated[str, Parameter(help="A model's folder.")]
+TestLog = Annotated[
+    str | None, Parameter(help="The log to test on. Without it, LOG is cut in time.")
+]
+Items = Annotated[str | None, Parameter(help="An item table: id, title and any attributes.")]
+Spec = Annotated[str | None, Parameter(help="A model, as name or name:key=value,key=value.")]
+Json = Annotated[bool, Parameter(help="Print the result as JSON.")]
+Threads = Annotated[int | None, Parameter(help="Default: all cores.")]
+Length = Annotated[int, Parameter(name=["-n", "--n"], help="The length of each list.")]
+Fill = Annotated[
+    bool, Parameter(negative="--no-fill", help="Complete short lists with trending items.")
+]
+Bound = Annotated[int, Parameter(help="Take a longer session for a robot, and set it aside.")]
+Reading = Annotated[ReadOptions, Parameter(name="*", group=Group("Reading the log", sort_key=2))]
+Rules = Annotated[Protocol, Parameter(name="*", group=Group("Protocol", sort_key=1))]
+
+AS_FOUND, USUAL_RULES = ReadOptions(), Protocol()
+
+
+def show(result: Any, as_json: bool) -> None:
+    """Print an object that has `to_dict`, and whose `str` is for people."""
+    print(json.dumps(result.to_dict(), indent=2) if as_json else result)

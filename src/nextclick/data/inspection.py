@@ -1,0 +1,163 @@
+"""How a log was understood, its statistics, and what looks wrong with it."""
+
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import numpy as np
+
+from nextclick.data.clicks import Clicks
+from nextclick.data.moment import to_text
+from nextclick.data.order import in_session_order
+from nextclick.data.parts import Reading, shown
+from nextclick.data.read import read_clicks
+from nextclick.data.split import last_days
+from nextclick.data.units import DAY, MAX_SESSION_CLICKS
+from nextclick.errors import InputError
+from nextclick.tables import text_table
+
+_PLACEHOLDERS = ["null", "none", "nan", "na", "n/a", "undefined", "(not set)", "unknown", "-", "0"]
+
+
+@dataclass(frozen=True)
+class Statistics:
+    """The paper's Table 6, and repeats."""
+
+    clicks: int
+    sessions: int
+    items: int
+    clicks_per_session: float
+    clicks_per_item: float
+    repeat_rate: float  # of clicks after a session's first, those on an item that it has had
+    reload_rate: float  # those on the item just before
+    single_click_sessions: int
+    longest_session: int
+    robots: int
+
+
+def statistics(clicks: Clicks, max_session_clicks: int = MAX_SESSION_CLICKS) -> Statistics:
+    lengths = np.bincount(clicks.sessions)
+    sessions, items = (int(np.count_nonzero(n)) for n in (lengths, np.bincount(clicks.items)))
+    pairs = (clicks.sessions.astype(np.int64) << 32 | clicks.items)[in_session_order(clicks)]
+    reloads, later = np.count_nonzero(pairs[1:] == pairs[:-1]), max(len(clicks) - sessions, 1)
+    pairs.sort()
+    return Statistics(
+        clicks=len(clicks),
+        sessions=sessions,
+        items=items,
+        clicks_per_session=len(clicks) / max(sessions, 1),
+        clicks_per_item=len(clicks) / max(items, 1),
+        repeat_rate=float(np.count_nonzero(pairs[1:] == pairs[:-1]) / later),
+        reload_rate=float(reloads / later),
+        single_click_sessions=int(np.count_nonzero(lengths == 1)),
+        longest_session=int(lengths.max(initial=0)),
+        robots=int(np.count_nonzero(lengths > max_session_clicks)),
+    )
+
+
+@dataclass(frozen=True, repr=False)
+class Inspection:
+    reading: Reading
+    first_click: str | None
+    last_click: str | None
+    days: float | None
+    statistics: Statistics
+    split: str | None
+    warnings: list[str]
+
+    def to_dict(self) -> dict[str, Any]:
+        return asdict(self)
+
+    def __repr__(self) -> str:
+        reading, figures = self.reading, self.statistics
+        rows = [("Layout", reading.layout or "columns known by name")]
+        if reading.files > 1:
+            rows.append(("Files", f"{reading.files:,}"))
+        rows += [(f"{role.title()} column", name) for role, name in reading.columns.items()]
+        rows += [("Times", reading.times)]
+        if self.days is not None:
+            rows += [("Span", f"{self.first_click} to {self.last_click} ({self.days:,.1f} days)")]
+        rows += [
+            ("Clicks", f"{figures.clicks:,}"),
+            ("Sessions", f"{figures.sessions:,}, {reading.sessions}"),
+            ("Items", f"{figures.items:,}"),
+            ("Clicks a session", f"{figures.clicks_per_session:,.2f}"),
+            ("Clicks an item", f"{figures.clicks_per_item:,.2f}"),
+            ("Longest session", f"{figures.longest_session:,} clicks"),
+            ("Robot-length sessions", f"{figures.robots:,}"),
+            (
+                "Repeat rate",
+                f"{figures.repeat_rate:.1%} of next clicks return to an item of the session, "
+                f"{figures.reload_rate:.1%} to the current one",
+            ),
+            ("Default test", self.split or "none"),
+        ]
+        warnings = [("Check", warning) for warning in self.warnings] or [("Check", "nothing odd")]
+        return text_table(rows + warnings, "<<")
+
+
+def _time_warnings(clicks: Clicks) -> list[str]:
+    times, warnings = clicks.times, []
+    low, high = np.quantile(times, [0.01, 0.99], method="nearest")
+    if len(times) < 200:
+        low, high = np.quantile(times, [0.1, 0.9], method="nearest")
+    margin = max(DAY, (high - low) // 4)
+    if late := np.count_nonzero(times > high + margin):
+        warnings.append(
+            f"{late:,} stray click(s), up to {to_text(int(times.max()))}, come long after the "
+            'rest. They leave "the last day" nearly empty, and age all trends.'
+        )
+    if early := np.count_nonzero(times < low - margin):
+        first = to_text(int(times.min()))
+        warnings.append(f"{early:,} stray click(s), from {first}, come long before the rest.")
+    if len(times) > 1 and times.min() == times.max():
+        warnings.append("All clicks have one time, so the order of rows decides.")
+    elif not np.any(times % DAY):
+        warnings.append("Times are whole days, so within a day the order of rows decides.")
+    elif len(times) > 20:
+        rows = np.column_stack([times, clicks.sessions.astype(np.int64) << 32 | clicks.items])
+        doubled = len(rows) - len(np.unique(rows[:, 0] * 0x9E3779B97F4A7C1 + rows[:, 1]))
+        if doubled > len(rows) / 20:
+            warnings.append(f"{doubled:,} rows repeat another's session, item and time.")
+    return warnings
+
+
+def _warnings(clicks: Clicks, figures: Statistics, bound: int) -> list[str]:
+    warnings = _time_warnings(clicks) if clicks.timed and len(clicks) else []
+    if figures.robots:
+        warnings.append(f"{figures.robots:,} session(s) pass {bound:,} clicks, and are set aside.")
+    if figures.single_click_sessions > 0.9 * figures.sessions:
+        warnings.append("Over 90% of sessions have one click. Is the session column right?")
+    for role, ids, numbers in (
+        ("session", clicks.session_ids, clicks.sessions),
+        ("item", clicks.item_ids, clicks.items),
+    ):
+        counts = np.bincount(numbers, minlength=len(ids))
+        for at in ids.cast(str).str.to_lowercase().is_in(_PLACEHOLDERS).arg_true():
+            if counts[at] > 20 * counts.mean() or str(ids[at]) != "0":
+                warnings.append(
+                    f"The {role} id {shown(ids[at])}, on {counts[at]:,} click(s), "
+                    "may stand for a missing value."
+                )
+    return warnings
+
+
+def inspect(
+    clicks: Any, *, max_session_clicks: int = MAX_SESSION_CLICKS, **reading: Any
+) -> Inspection:
+    """Describe a log: a path, a frame, or the result of `read_clicks`, whose options it takes."""
+    table = read_clicks(clicks, **reading)
+    figures = statistics(table, max_session_clicks)
+    warnings = _warnings(table, figures, max_session_clicks)
+    try:
+        split = last_days(table).description
+    except InputError as error:
+        split = None
+        warnings.append(f"It cannot be evaluated: {error}.")
+    understood = table.reading or Reading()
+    if understood.bad_rows:
+        warnings.append(f"{understood.bad_rows:,} bad row(s) were left out.")
+    first = last = days = None
+    if table.timed and len(table):
+        start, end = int(table.times.min()), int(table.times.max())
+        first, last, days = to_text(start), to_text(end), (end - start) / DAY
+    return Inspection(understood, first, last, days, figures, split, understood.remarks + warnings)

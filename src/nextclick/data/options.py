@@ -1,0 +1,79 @@
+"""How to read a log. The command line reads this file, so it imports nothing slow."""
+
+import codecs
+from collections.abc import Sequence
+from dataclasses import dataclass
+from numbers import Real
+from typing import Literal, get_args
+
+from nextclick.errors import InputError
+
+DateOrder = Literal["day-first", "month-first"]
+TimeUnit = Literal["s", "ms", "us", "ns", "days"]
+
+NO_COLUMN = "none"
+
+
+@dataclass(frozen=True, kw_only=True)
+class ReadOptions:
+    session: str | None = None
+    """The column of session ids. In a file with no header, columns are 1, 2, 3..."""
+
+    item: str | None = None
+    """The column of item ids."""
+
+    time: str | None = None
+    """The column of times, or none to use the order of rows."""
+
+    visitor: str | None = None
+    """The column of visitor ids, whose clicks are cut into sessions."""
+
+    idle_minutes: float | None = None
+    """A longer pause starts a new session; 0 never does. Default: 30, and 0 for ratings."""
+
+    event: str | None = None
+    """The column of event types."""
+
+    events: Sequence[str] = ()
+    """Keep only these event types."""
+
+    dates: DateOrder | None = None
+    """How to read a date such as 03/04/2026."""
+
+    time_unit: TimeUnit | None = None
+    """What numeric times count. A spreadsheet's serial dates count days."""
+
+    encoding: str = "utf-8"
+    """The encoding of text files."""
+
+    lists: bool = False
+    """Each line is one session's items, as in a file of playlists."""
+
+    sheet: str | None = None
+    """The sheet of a workbook that has several."""
+
+    skip_bad_rows: bool = False
+    """Leave out and count rows that cannot be read."""
+
+    def __post_init__(self) -> None:
+        for name, choices in (("dates", get_args(DateOrder)), ("time_unit", get_args(TimeUnit))):
+            if (value := getattr(self, name)) not in (None, *choices):
+                raise InputError(f"{name} must be one of {', '.join(choices)}, not {value!r}")
+        for name in ("session", "item", "time", "visitor", "event", "sheet"):
+            if not isinstance(value := getattr(self, name), str | None):
+                raise InputError(f"{name} must be a name in quotes, not {value!r}")
+        idle = self.idle_minutes
+        if idle is not None and not (isinstance(idle, Real) and 0 <= float(idle) <= 1e8):
+            raise InputError(f"idle_minutes must be from 0 to 100,000,000, not {idle!r}")
+        if self.session is not None and self.visitor is not None:
+            raise InputError("name a session column or a visitor column, not both")
+        try:
+            codecs.lookup(self.encoding)
+            "".encode(self.encoding)
+        except LookupError:
+            raise InputError(f"there is no encoding {self.encoding!r}; try cp1252") from None
+
+    @property
+    def kept_events(self) -> list[str]:
+        events = [self.events] if isinstance(self.events, str) else self.events
+        return [part.strip().lower() for event in events for part in str(event).split(",")]

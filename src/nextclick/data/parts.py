@@ -1,0 +1,57 @@
+"""A table arrives in parts, each of which knows where its rows came from."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+import polars as pl
+
+from nextclick.errors import InputError
+
+
+@dataclass(frozen=True)
+class Part:
+    frame: pl.DataFrame
+    source: str
+    place: Callable[[int], str]  # "line 12", for a row of the frame
+    typed_by_hand: bool = False  # text or a workbook, where numbers and spaces need care
+    has_spaces: bool = False
+    layout: str = ""  # a layout known without a header
+
+
+@dataclass
+class Reading:
+    """How a log was understood."""
+
+    files: int = 0
+    layout: str = ""
+    columns: dict[str, str] = field(default_factory=dict)  # by role
+    times: str = "none; rows are taken in order"
+    sessions: str = "as given"
+    other_events: int = 0  # rows left out by their event type
+    bad_rows: int = 0
+    first_bad_row: str = ""
+    remarks: list[str] = field(default_factory=list)
+    skip_bad_rows: bool = False
+
+    def reject(self, place: str, cause: str, count: int = 1) -> None:
+        """Stop at a bad row, or count it if the user asked to skip such rows."""
+        if not self.skip_bad_rows:
+            raise InputError(
+                f"{place}: {cause}. Correct it, or leave such rows out with --skip-bad-rows"
+            )
+        self.first_bad_row = self.first_bad_row or f"{place}: {cause}"
+        self.bad_rows += count
+
+    def remark(self, text: str) -> None:
+        if text not in self.remarks and len(self.remarks) < 10:
+            self.remarks.append(text)
+
+
+def shown(value: object) -> str:
+    """A value as it goes into a message: short, and with no control characters."""
+    text = str(value)
+    return repr(text if len(text) <= 60 else text[:57] + "...")
+
+
+def listed(values: list[str], most: int = 20) -> str:
+    return ", ".join(map(shown, values[:most])) + (", ..." if len(values) > most else "")

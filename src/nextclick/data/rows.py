@@ -1,0 +1,80 @@
+"""Checking the rows of one part, so that none is dropped in silence."""
+
+from collections.abc import Callable
+from typing import Any
+
+import polars as pl
+
+from nextclick.data.numbering import as_ids
+from nextclick.data.parts import Part, Reading, shown
+from nextclick.data.units import MAX_ID_BYTES
+
+
+def _why_no_id(value: Any) -> str:
+    if isinstance(value, str):
+        return f"the id {shown(value)} is longer than {MAX_ID_BYTES:,} bytes"
+    return f"the id {value} is not a whole number that its column can hold exactly"
+
+
+class Rows:
+    """Call `keep` first, then take columns, then pass them through `good`."""
+
+    def __init__(self, part: Part, reading: Reading) -> None:
+        self.part, self._reading = part, reading
+        self._frame = part.frame
+        self._origins: pl.Series | None = None  # rows of the part, once some are left out
+        self._faults: list[tuple[pl.Series, pl.Series, str, Callable[[Any], str]]] = []
+
+    def column(self, name: str) -> pl.Series:
+        column = self._frame[name]
+        if self.part.has_spaces and column.dtype == pl.String:
+            column = column.str.strip_chars()
+            if (empty := column == "").any():
+                return column.set(empty.fill_null(False), None)
+        return column
+
+    def _blank(self) -> pl.Series:
+        values = pl.all().cast(pl.String).str.strip_chars() if self.part.typed_by_hand else pl.all()
+        empty = values.is_null() | (values == "") if self.part.typed_by_hand else values.is_null()
+        return self._frame.select(pl.all_horizontal(empty)).to_series()
+
+    def keep(self, wanted: pl.Series) -> int:
+        """Leave out the other rows, and return how many of them held anything."""
+        count = int((~wanted & ~self._blank()).sum())
+        self._frame, self._origins = self._frame.filter(wanted), wanted.arg_true()
+        return count
+
+    def require(
+        self, values: pl.Series, raw: pl.Series, role: str, why: Callable[[Any], str]
+    ) -> None:
+        """A row is bad where `values`, which were made from `raw`, are null."""
+        if values.has_nulls():
+            self._faults.append((values.is_null(), raw, role, why))
+
+    def ids(self, name: str, role: str) -> pl.Series:
+        raw = self.column(name)
+        ids = as_ids(raw)
+        if ids.dtype == pl.String:
+            sizes: Any = ids.str.len_bytes()
+            if sizes.min() == 0 or (sizes.max() or 0) > MAX_ID_BYTES:
+                ids = ids.set(~sizes.is_between(1, MAX_ID_BYTES).fill_null(False), None)
+        self.require(ids, raw, role, _why_no_id)
+        return ids
+
+    def good(self, *columns: pl.Series) -> list[pl.Series]:
+        """The columns without empty rows and, if they may be skipped, bad ones."""
+        if not self._faults:
+            return list(columns)
+        faulty = self._faults[0][0]
+        for fault, *_ in self._faults[1:]:
+            faulty |= fault
+        if len(bad := (faulty & ~self._blank()).arg_true()):
+            row = bad[0]
+            _, raw, role, why = next(fault for fault in self._faults if fault[0][row])
+            whole = ", ".join(
+                str(value) for value in self._frame.row(row) if value not in (None, "")
+            )
+            cause = f"{shown(whole)} has no {role}" if raw[row] in (None, "") else why(raw[row])
+            place = self.part.place(row if self._origins is None else self._origins[row])
+            self._reading.reject(f"{self.part.source}, {place}", cause, len(bad))
+        return [column.filter(~faulty) for column in columns]

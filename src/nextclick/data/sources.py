@@ -1,0 +1,215 @@
+"""Paths, folders, patterns, standard input and frames, each as a run of parts."""
+
+import glob
+import gzip
+import io
+import os
+import re
+import sys
+import zipfile
+import zlib
+from collections.abc import Callable, Generator, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, nullcontext
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from nextclick.data.header import HEAD_ROWS, find_header
+from nextclick.data.options import ReadOptions
+from nextclick.data.parts import Part, Reading, listed
+from nextclick.data.text import TextFile
+from nextclick.errors import InputError
+
+ROWS_PER_PART = 1 << 20
+# Real logs pack 5 to 30 times smaller. A file may unpack to the larger of these two.
+MAX_UNPACKED, MAX_PACKING = 100_000_000, 200
+MAX_WORKBOOK = 2_000_000_000  # unpacked bytes; a sheet is read whole
+
+_NOT_DATA = re.compile(r"[._~].*|(readme|licen[cs]e)(\..*)?|.*\.(md|crc)", re.IGNORECASE)
+
+
+def _by_row(first: int) -> Callable[[int], str]:
+    return lambda row: f"row {first + row}"
+
+
+def _check_packing(name: str, unpacked: int, packed: int) -> None:
+    if unpacked > max(MAX_UNPACKED, MAX_PACKING * packed):
+        raise InputError(
+            f"{name} unpacks to over {MAX_PACKING} times its size, which no click log does; "
+            "if it is one, unpack it first"
+        )
+
+
+class _Counted(io.RawIOBase):
+    """Counts the bytes that pass, also from a pipe, and reports each new count."""
+
+    def __init__(self, stream: Any, report: Callable[[int], None] = lambda _: None) -> None:
+        self._stream, self._report, self.count = stream, report, 0
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        size: int = self._stream.readinto(buffer)
+        self.count += size
+        self._report(self.count)
+        return size
+
+
+def _in_number_order(path: Path) -> list[str]:
+    return [
+        piece.zfill(20) if piece.isdigit() else piece for piece in re.split(r"(\d+)", str(path))
+    ]
+
+
+def _files(source: str | os.PathLike[str]) -> list[Path]:
+    path = Path(source).expanduser()
+    if str(source) == "-" or (path.exists() and not path.is_dir()):
+        return [path]
+    if path.is_dir() and str(source):
+        found = [
+            file
+            for file in path.rglob("*")
+            if not any(map(_NOT_DATA.fullmatch, file.relative_to(path).parts))
+        ]
+    else:
+        found = list(map(Path, glob.glob(str(path), recursive=True)))  # noqa: PTH207
+    if not (files := [file for file in found if file.is_file()]):
+        cause = "holds no files" if path.is_dir() else "does not exist, and matches no file"
+        raise InputError(f"{str(source)!r} {cause}")
+    return sorted(files, key=_in_number_order)
+
+
+def _parquet(file: Any, name: str) -> Iterator[Part]:
+    table, first = pl.scan_parquet(file), 1
+    for frame in table.collect_batches(chunk_size=ROWS_PER_PART):
+        yield Part(frame, name, _by_row(first))
+        first += len(frame)
+    if first == 1:
+        yield Part(table.clear().collect(), name, _by_row(1))
+
+
+def _workbook(content: bytes, name: str, options: ReadOptions) -> Iterator[Part]:
+    import fastexcel
+
+    members = zipfile.ZipFile(io.BytesIO(content)).infolist()
+    if not any(member.filename.startswith("xl/") for member in members):
+        raise InputError(f"{name} is a zip archive, not a workbook; unpack it first")
+    unpacked = sum(member.file_size for member in members)
+    _check_packing(name, unpacked, len(content))
+    if unpacked > MAX_WORKBOOK:
+        raise InputError(f"{name} unpacks to over {MAX_WORKBOOK:,} bytes; save it as CSV")
+    try:
+        book = fastexcel.read_excel(content)
+        if options.sheet not in (None, *book.sheet_names):
+            raise InputError(
+                f"{name} has no sheet {options.sheet!r}, only {listed(book.sheet_names)}"
+            )
+        sheets = {
+            title: book.load_sheet(title, header_row=None, skip_rows=0, dtypes="string").to_polars()
+            for title in ([options.sheet] if options.sheet else book.sheet_names)
+        }
+    except fastexcel.FastExcelError as error:
+        raise InputError(f"{name} is a damaged workbook: {str(error).splitlines()[0]}") from None
+    headers = {
+        title: find_header(
+            [[(cell or "").strip() for cell in row] for row in cells.head(HEAD_ROWS).rows()],
+            options,
+        )
+        for title, cells in sheets.items()
+        if len(cells)
+    }
+    likely = [title for title, (marks, _, _) in headers.items() if marks > 1] or list(headers)
+    if len(likely) > 1:
+        raise InputError(f"{name} has the sheets {listed(likely)}; choose one with --sheet")
+    for title in likely:
+        _, skipped, names = headers[title]
+        frame = sheets[title].slice(skipped)
+        frame.columns = names
+        yield Part(frame, name, _by_row(skipped + 1), typed_by_hand=True, has_spaces=True)
+
+
+def _file_parts(file: Any, name: str, options: ReadOptions, reading: Reading) -> Iterator[Part]:
+    mark = file.peek(4)[:4]
+    if mark == b"PAR1":
+        yield from _parquet(file if file.seekable() else file.read(), name)
+    elif mark == b"PK\3\4":
+        yield from _workbook(file.read(), name, options)
+    elif mark == b"\xd0\xcf\x11\xe0":
+        raise InputError(f"{name} is an old or locked Excel file; save it as .xlsx or CSV")
+    else:
+        if mark.startswith(b"\x1f\x8b"):
+            packed = _Counted(file)
+            unpacked = gzip.GzipFile(fileobj=packed)
+            file = io.BufferedReader(
+                _Counted(unpacked, lambda size: _check_packing(name, size, packed.count))
+            )
+        stream = io.TextIOWrapper(file, options.encoding)
+        try:
+            yield from TextFile(stream, name, options, reading).parts()
+        finally:
+            stream.detach()  # standard input stays open
+
+
+def _from_pandas(frame: Any) -> pl.DataFrame:
+    """Column by column, as `polars.from_pandas` would need pyarrow."""
+    columns = []
+    for name, column in frame.items():
+        if column.dtype.kind == "M":
+            naive = column.dt.tz_convert(None) if column.dt.tz else column
+            columns.append(pl.Series(str(name), naive.to_numpy("datetime64[us]")))
+        elif (values := column.to_numpy()).dtype.kind in "iub" or column.dtype.kind == "f":
+            columns.append(pl.Series(str(name), values, nan_to_null=True))
+        else:
+            values = column.astype(object).where(column.notna(), None).tolist()
+            if not set(map(type, values)) <= {int, type(None)}:
+                values = [None if value is None else str(value) for value in values]
+            columns.append(pl.Series(str(name), values, strict=False))
+    return pl.DataFrame(columns)
+
+
+def parts_of(source: Any, options: ReadOptions, reading: Reading) -> Iterator[Part]:
+    if isinstance(source, pl.LazyFrame):
+        source = source.collect()
+    elif type(source).__module__.startswith("pandas") and hasattr(source, "columns"):
+        source = _from_pandas(source)
+    if isinstance(source, pl.DataFrame):
+        for first in range(0, max(len(source), 1), ROWS_PER_PART):
+            yield Part(source.slice(first, ROWS_PER_PART), "the frame", _by_row(first))
+        return
+    if not isinstance(source, str | os.PathLike):
+        raise InputError(f"give a path, or a polars or pandas frame, not a {type(source).__name__}")
+    # The next part is parsed while the caller checks this one.
+    with closing(_path_parts(source, options, reading)) as parts, ThreadPoolExecutor(1) as pool:
+        coming = pool.submit(next, parts, None)
+        while (part := coming.result()) is not None:
+            coming = pool.submit(next, parts, None)
+            yield part
+
+
+def _path_parts(
+    source: str | os.PathLike[str], options: ReadOptions, reading: Reading
+) -> Generator[Part, None, None]:
+    for path in _files(source):
+        piped = str(source) == "-"
+        name = "standard input" if piped else str(path)
+        reading.files += 1
+        try:
+            with nullcontext(sys.stdin.buffer) if piped else path.open("rb") as file:
+                yield from _file_parts(file, name, options, reading)
+        except UnicodeError:
+            raise InputError(
+                f"{name} is not {options.encoding} text; name its encoding with --encoding, "
+                "such as cp1252 or utf-16"
+            ) from None
+        except (
+            EOFError,
+            zlib.error,
+            gzip.BadGzipFile,
+            zipfile.BadZipFile,
+            pl.exceptions.PolarsError,
+        ) as error:
+            cause = str(error).splitlines()[0]
+            raise InputError(f"{name} is damaged or cut short: {cause}") from None
