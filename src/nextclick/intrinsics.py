@@ -13,14 +13,14 @@ from numba.extending import intrinsic
 
 BLOCK = 16  # elements that one block operation moves
 
-_intrinsic: Callable[[Callable[..., Any]], Callable[..., Any]] = intrinsic
+machine_operation: Callable[[Callable[..., Any]], Callable[..., Any]] = intrinsic
 
 
 def _address(context: Any, builder: Any, kind: Any, array: Any, position: Any) -> Any:
     return builder.gep(context.make_array(kind)(context, builder, array).data, [position])
 
 
-def _block_at(context: Any, builder: Any, kind: Any, array: Any, position: Any) -> Any:
+def block_at(context: Any, builder: Any, kind: Any, array: Any, position: Any) -> Any:
     if context.enable_boundscheck:
         last = builder.add(position, position.type(BLOCK - 1))
         size = context.make_array(kind)(context, builder, array).nitems
@@ -29,32 +29,35 @@ def _block_at(context: Any, builder: Any, kind: Any, array: Any, position: Any) 
     return builder.bitcast(_address(context, builder, kind, array, position), vector.as_pointer())
 
 
-@_intrinsic
+def broadcast(builder: Any, value: Any) -> Any:
+    empty = ir.Constant(ir.VectorType(value.type, BLOCK), ir.Undefined)
+    first = builder.insert_element(empty, value, ir.IntType(32)(0))
+    return builder.shuffle_vector(first, empty, ir.Constant(ir.VectorType(ir.IntType(32), BLOCK), None))
+
+
+@machine_operation
 def copy_block(_typing: Any, target: Any, at: Any, source: Any, start: Any) -> Any:
     """target[at : at + BLOCK] = source[start : start + BLOCK]"""
 
     def emit(context: Any, builder: Any, _signature: Any, values: Any) -> None:
-        block = builder.load(_block_at(context, builder, source, *values[2:]), align=1)
-        builder.store(block, _block_at(context, builder, target, *values[:2]), align=1)
+        block = builder.load(block_at(context, builder, source, *values[2:]), align=1)
+        builder.store(block, block_at(context, builder, target, *values[:2]), align=1)
 
     return types.void(target, types.intp, source, types.intp), emit
 
 
-@_intrinsic
+@machine_operation
 def fill_block(_typing: Any, target: Any, at: Any, value: Any) -> Any:
     """target[at : at + BLOCK] = value"""
 
     def emit(context: Any, builder: Any, _signature: Any, values: Any) -> None:
-        empty = ir.Constant(ir.VectorType(values[2].type, BLOCK), ir.Undefined)
-        first = builder.insert_element(empty, values[2], ir.IntType(32)(0))
-        lanes = ir.Constant(ir.VectorType(ir.IntType(32), BLOCK), None)
-        block = builder.shuffle_vector(first, empty, lanes)
-        builder.store(block, _block_at(context, builder, target, *values[:2]), align=1)
+        block = broadcast(builder, values[2])
+        builder.store(block, block_at(context, builder, target, *values[:2]), align=1)
 
     return types.void(target, types.intp, target.dtype), emit
 
 
-@_intrinsic
+@machine_operation
 def prefetch(_typing: Any, array: Any, at: Any) -> Any:
     """Start loading array[at] into the processor's cache. Any position is harmless."""
 
@@ -68,7 +71,7 @@ def prefetch(_typing: Any, array: Any, at: Any) -> Any:
     return types.void(array, types.intp), emit
 
 
-@_intrinsic
+@machine_operation
 def float_bits(_typing: Any, value: Any) -> Any:
     """The bits of `value` in single precision. They order as values from zero up do."""
 
@@ -78,7 +81,7 @@ def float_bits(_typing: Any, value: Any) -> Any:
     return types.int64(types.float32), emit
 
 
-@_intrinsic
+@machine_operation
 def bits_float(_typing: Any, bits: Any) -> Any:
     """The inverse of `float_bits`."""
 
@@ -88,7 +91,7 @@ def bits_float(_typing: Any, bits: Any) -> Any:
     return types.float32(types.uint32), emit
 
 
-@_intrinsic
+@machine_operation
 def bit_length(_typing: Any, value: Any) -> Any:
     """As `int.bit_length`, for values from zero up."""
 

@@ -54,16 +54,17 @@ class Index:
         self._learn = learn_clicks
 
     @classmethod
-    def build(cls, log: Log, max_session_clicks: int, timed: bool) -> Self:
+    def build(cls, log: Log, max_session_clicks: int, timed: bool, room: int = 0) -> Self:
+        """With `room`, that many more clicks are sure to fit."""
         bound = whole_number("max_session_clicks", max_session_clicks, 1, LONGEST_BOUND)
         with progress(f"Indexing {len(log.times):,} clicks"):
-            index = cls(*build(log, bound), timed)
+            index = cls(*build(log, bound, room), timed)
         report_robots(index.total("robots") - len(log.robots), bound)
         return index
 
-    def rebuilt(self, log: Log) -> "Index":
+    def rebuilt(self, log: Log, room: int = 0) -> "Index":
         """A new index with the settings of this one."""
-        return Index.build(log, self.total("max_session_clicks"), self.timed)
+        return Index.build(log, self.total("max_session_clicks"), self.timed, room)
 
     def total(self, name: str) -> int:
         """One field of TOTALS."""
@@ -74,13 +75,12 @@ class Index:
         names = "held_clicks", "held_sessions", "held_items", "robots", "max_session_clicks"
         return Stats(*map(self.total, names))
 
-    def board(self, half_life: int) -> int:
-        """The number of the leaderboard with this half-life, which is made on first use."""
-        half_lives = tuple(self.boards.half_lives.tolist())
-        if half_life not in half_lives:
-            half_lives += (half_life,)
+    def boards_for(self, *wanted: int) -> list[int]:
+        """The numbers of the leaderboards with these half-lives, which are made on first use."""
+        half_lives = tuple(dict.fromkeys([*self.boards.half_lives.tolist(), *wanted]))
+        if len(half_lives) > len(self.boards.half_lives):
             self.boards = new_boards(self.store, half_lives)
-        return half_lives.index(half_life)
+        return [half_lives.index(half_life) for half_life in wanted]
 
     def to_log(self) -> Log:
         return log_in(self.store, self.directory.keys, self.vocabulary.ids)

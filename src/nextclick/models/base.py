@@ -1,18 +1,21 @@
 """What a model is: a config for people, parameters for kernels, and a kernel that scores."""
 
 from collections.abc import Callable, Iterable
-from typing import Annotated, Any, ClassVar
+from typing import Annotated, Any, ClassVar, TypeAlias
 
 import msgspec
 from numba.extending import overload
 
-from nextclick.compiled import OPTIONS, Function
+from nextclick.compiled import OPTIONS, Array, Function
 from nextclick.index.index import Index
 from nextclick.index.layout import Store
+from nextclick.models.fill import Ask
 from nextclick.models.scratch import Scratch
 
 Count = Annotated[int, msgspec.Meta(ge=1, le=1_000_000)]
 Share = Annotated[float, msgspec.Meta(ge=0, le=1)]
+Seed = Annotated[int, msgspec.Meta(ge=0, le=2**32 - 1)]
+Learned: TypeAlias = dict[str, Array]  # what training adds to an index, saved with it
 
 NO_BOARD = -1
 
@@ -24,8 +27,8 @@ class Model(msgspec.Struct, frozen=True, kw_only=True):
 
     name: ClassVar[str]
 
-    def parameters(self, index: Index) -> Any:
-        """The named tuple that this model's scorer takes."""
+    def parameters(self, index: Index, learned: Learned) -> Any:
+        """The named tuple that this model's scorer takes. Each thread asks for its own."""
         raise NotImplementedError
 
     def window(self, longest: int) -> int:
@@ -59,7 +62,7 @@ def scorer(parameters: type) -> Callable[[Function], Function]:
     return register
 
 
-def score(model: Any, store: Store, scratch: Scratch) -> int:
+def score(model: Any, store: Store, scratch: Scratch, ask: Ask) -> int:
     """Add the query's scores to the tally. Only kernels can call this.
 
     Returns NO_BOARD, or the leaderboard that is the model's ranking. The body is chosen while
@@ -69,5 +72,5 @@ def score(model: Any, store: Store, scratch: Scratch) -> int:
 
 
 @overload(score, jit_options=OPTIONS, strict=False)  # type: ignore[untyped-decorator]
-def _score(model: Any, store: Any, scratch: Any) -> Callable[..., int]:
+def _score(model: Any, store: Any, scratch: Any, ask: Any) -> Callable[..., int]:
     return _scorers[model.instance_class]

@@ -1,8 +1,7 @@
 """Session kNN with diffusion similarity: CKNN-DSM-EPCSR and its variants."""
 
-from typing import Annotated, ClassVar, Literal, NamedTuple
+from typing import ClassVar, Literal, NamedTuple
 
-import msgspec
 import numpy as np
 
 from nextclick.compiled import Array, i64, u32
@@ -10,7 +9,8 @@ from nextclick.errors import InputError
 from nextclick.index.index import Index
 from nextclick.index.layout import Store
 from nextclick.intrinsics import float_bits
-from nextclick.models.base import NO_BOARD, Count, Model, Share, scorer
+from nextclick.models.base import NO_BOARD, Count, Learned, Model, Seed, Share, scorer
+from nextclick.models.fill import Ask
 from nextclick.models.neighbours import add_sessions, complete_shared, keep_nearest
 from nextclick.models.quotas import MOST_RECENT, by_quotas, quota_reach
 from nextclick.models.reach import most_recent
@@ -49,7 +49,7 @@ class CKNN(Model, frozen=True):
     candidates: Literal["epcsr", "epcs", "original"] = "epcsr"
     k_recent: Count = 1000
     k_top: Count = 500
-    seed: Annotated[int, msgspec.Meta(ge=0, le=2**32 - 1)] = 0
+    seed: Seed = 0
 
     def __post_init__(self) -> None:
         for key, fixed in PRESETS.get(self.similarity, {}).items():
@@ -59,7 +59,7 @@ class CKNN(Model, frozen=True):
                     f"use similarity=dsm to set {key}"
                 )
 
-    def parameters(self, index: Index) -> Parameters:
+    def parameters(self, index: Index, learned: Learned) -> Parameters:
         lam = PRESETS[self.similarity].get("lam", self.lam)
         lengths = np.arange(index.total("max_session_clicks") + 1).clip(1)
         return Parameters(
@@ -77,7 +77,7 @@ class CKNN(Model, frozen=True):
 
 
 @scorer(Parameters)
-def _score(model: Parameters, store: Store, scratch: Scratch) -> int:
+def _score(model: Parameters, store: Store, scratch: Scratch, ask: Ask) -> int:
     query, reached, picker, tally = scratch
     terms = query.size[0].terms
     for number in range(terms):

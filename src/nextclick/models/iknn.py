@@ -7,7 +7,8 @@ import msgspec
 from nextclick.compiled import i64, u32
 from nextclick.index.index import Index
 from nextclick.index.layout import LOW, Store, posting_at
-from nextclick.models.base import NO_BOARD, Count, Model, Share, scorer
+from nextclick.models.base import NO_BOARD, Count, Learned, Model, Share, scorer
+from nextclick.models.fill import Ask
 from nextclick.models.neighbours import add_sessions
 from nextclick.models.query import current_item
 from nextclick.models.scratch import Scratch
@@ -32,7 +33,7 @@ class IKNN(Model, frozen=True):
     alpha: Share = 0.5
     k_recent: Count = 25_000
 
-    def parameters(self, index: Index) -> Parameters:
+    def parameters(self, index: Index, learned: Learned) -> Parameters:
         return Parameters(self.reg, self.alpha, self.k_recent)
 
     def window(self, longest: int) -> int:
@@ -43,7 +44,7 @@ class IKNN(Model, frozen=True):
 
 
 @scorer(Parameters)
-def _score(model: Parameters, store: Store, scratch: Scratch) -> int:
+def _score(model: Parameters, store: Store, scratch: Scratch, ask: Ask) -> int:
     query, _, picker, tally = scratch
     current, own = store.items[current_item(query)], query.size[0].own
     sample, count = min(i64(current.degree), model.k_recent), 0

@@ -7,6 +7,7 @@ from nextclick.models.reach import runs, slot_of
 from nextclick.models.scratch import FLAT_VISITS, Picker, Query, Reached, Tally
 from nextclick.models.select import keep_latest, split
 
+_TRACE = 1e-300  # what a repeat adds: nothing that shows, but its item counts as touched
 _POSTINGS_PER_SCAN = 6  # looking up this many postings costs about as much as reading one session
 
 
@@ -140,12 +141,18 @@ def add_sessions(store: Store, tally: Tally, postings: Array, weights: Array) ->
     """
     for at in range(len(postings)):
         postings[at] = _locate(store, postings[at])
+    add_visits(store, tally, postings, weights)
+
+
+@step
+def add_visits(store: Store, tally: Tally, places: Array, weights: Array) -> None:
+    """Add each weight to the items of a run of visits (start << 32 | length)."""
     scores, flat, flat_weights = tally.scores, tally.flat, tally.flat_weights
     touched, done = tally.size[0].touched, 0
-    while done < len(postings):
-        done, visits = _gather(store, postings, done, tally, weights)
+    while done < len(places):
+        done, visits = _gather(store, places, done, tally, weights)
         for at in range(visits):
-            flat_weights[at] = flat_weights[at] if flat[at] < REPEAT else 0.0
+            flat_weights[at] = flat_weights[at] if flat[at] < REPEAT else _TRACE
             flat[at] &= REPEAT - 1
         for at in range(visits):
             item = flat[at]

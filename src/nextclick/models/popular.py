@@ -9,7 +9,8 @@ from nextclick.data.units import HOUR
 from nextclick.index.boards import NO_DECAY
 from nextclick.index.index import Index
 from nextclick.index.layout import Store
-from nextclick.models.base import Model, scorer
+from nextclick.models.base import Learned, Model, scorer
+from nextclick.models.fill import Ask
 from nextclick.models.scratch import Scratch
 
 
@@ -22,8 +23,8 @@ class Popular(Model, frozen=True):
 
     name: ClassVar[str] = "popular"
 
-    def parameters(self, index: Index) -> Parameters:
-        return Parameters(index.board(NO_DECAY))
+    def parameters(self, index: Index, learned: Learned) -> Parameters:
+        return Parameters(*index.boards_for(NO_DECAY))
 
     def window(self, longest: int) -> int:
         return 0
@@ -36,10 +37,10 @@ class Trending(Popular, frozen=True):
 
     half_life: Annotated[float, msgspec.Meta(ge=0.001, le=1e6)] = 6.0
 
-    def parameters(self, index: Index) -> Parameters:
-        return Parameters(index.board(round(self.half_life * HOUR)))
+    def parameters(self, index: Index, learned: Learned) -> Parameters:
+        return Parameters(*index.boards_for(round(self.half_life * HOUR)))
 
 
 @scorer(Parameters)
-def _score(model: Parameters, store: Store, scratch: Scratch) -> int:
+def _score(model: Parameters, store: Store, scratch: Scratch, ask: Ask) -> int:
     return i64(model.board)

@@ -6,6 +6,7 @@ import msgspec
 
 from nextclick.errors import InputError
 from nextclick.models.base import Model
+from nextclick.models.blend.model import Blend
 from nextclick.models.cknn import CKNN
 from nextclick.models.iknn import IKNN
 from nextclick.models.popular import Popular, Trending
@@ -14,6 +15,7 @@ from nextclick.models.vmis import VMIS
 MODELS: dict[str, type[Model]] = {
     model.name: model
     for model in (
+        Blend,
         CKNN,
         IKNN,
         VMIS,

@@ -9,7 +9,8 @@ from nextclick.compiled import u32
 from nextclick.index.index import Index
 from nextclick.index.layout import Store
 from nextclick.intrinsics import bit_length
-from nextclick.models.base import NO_BOARD, Count, Model, scorer
+from nextclick.models.base import NO_BOARD, Count, Learned, Model, scorer
+from nextclick.models.fill import Ask
 from nextclick.models.neighbours import add_sessions, complete_shared, keep_nearest
 from nextclick.models.reach import most_recent
 from nextclick.models.scratch import Scratch
@@ -34,7 +35,7 @@ class VMIS(Model, frozen=True):
     k_top: Count = 100
     last: Annotated[int, msgspec.Meta(ge=1, le=1000)] = 10
 
-    def parameters(self, index: Index) -> Parameters:
+    def parameters(self, index: Index, learned: Learned) -> Parameters:
         return Parameters(self.k_recent, self.k_top)
 
     def window(self, longest: int) -> int:
@@ -45,7 +46,7 @@ class VMIS(Model, frozen=True):
 
 
 @scorer(Parameters)
-def _score(model: Parameters, store: Store, scratch: Scratch) -> int:
+def _score(model: Parameters, store: Store, scratch: Scratch, ask: Ask) -> int:
     query, reached, picker, tally = scratch
     steps, terms = query.size[0].steps, query.size[0].terms
     for number in range(terms):

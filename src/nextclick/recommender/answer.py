@@ -7,9 +7,18 @@ from nextclick.index.boards import Boards
 from nextclick.index.ids import session_of
 from nextclick.index.layout import NONE, Directory, Store, is_known
 from nextclick.models.base import NO_BOARD, score
+from nextclick.models.fill import (
+    ALLOWED,
+    EXCLUDED,
+    PASSED,
+    Ask,
+    Filters,
+    continue_from,
+    mark,
+    passes,
+)
 from nextclick.models.query import close_query, open_query
 from nextclick.models.scratch import Scratch
-from nextclick.recommender.fill import ALLOWED, EXCLUDED, PASSED, Filters, continue_from
 from nextclick.recommender.rank import rank
 
 Repeats = Literal["skip-last", "skip-seen", "allow"]
@@ -46,13 +55,6 @@ class Lists(NamedTuple):
 
 
 @inline
-def _mark(store: Store, marks: Array, items: Array, mark: int, on: bool) -> None:
-    for item in items:
-        if item < store.totals[0].items:
-            marks[item] = marks[item] | mark if on else marks[item] & ~mark
-
-
-@inline
 def _forbidden(store: Store, clicks: Array, repeats: int) -> tuple[int, int]:
     """The range of clicks whose items may not be returned."""
     if repeats != SKIP_LAST:
@@ -70,9 +72,9 @@ def _answer_one(
     store, marks, filters = engine.store, engine.marks, request.filters
     query, _, picker, tally = engine.scratch
     open_query(store, query, clicks, engine.window, own)
-    board = NO_BOARD
+    board, ask = NO_BOARD, Ask(len(items), filters, marks, engine.boards)
     if query.size[0].steps or not engine.window:
-        board = score(engine.model, store, engine.scratch)
+        board = score(engine.model, store, engine.scratch, ask)
     close_query(query)
 
     start, end = _forbidden(store, clicks, request.repeats)
@@ -80,24 +82,26 @@ def _answer_one(
     for item in forbidden:
         if item < store.totals[0].items:
             tally.scores[item] = 0
-    if filters.restricted or len(filters.exclude):
+    if filters.active:
         for item in tally.touched[: tally.size[0].touched]:
-            tally.scores[item] *= marks[item] == ALLOWED * filters.restricted
+            tally.scores[item] *= passes(filters, marks, item)
     ranked = count = rank(store, tally, picker, items, scores)
 
     if count < len(items) and (board != NO_BOARD or request.fill):
-        _mark(store, marks, forbidden, PASSED, True)
-        _mark(store, marks, items[:ranked], PASSED, True)
+        mark(store, marks, forbidden, PASSED, True)
+        mark(store, marks, items[:ranked], PASSED, True)
         source = engine.fill_board if board == NO_BOARD else board
         count = continue_from(
-            store, engine.boards, source, filters, marks, picker.entries, (items, scores), ranked
+            store, ask, source, picker.entries, (items, scores), ranked
         )
-        _mark(store, marks, forbidden, PASSED, False)
-        _mark(store, marks, items[:ranked], PASSED, False)
+        mark(store, marks, forbidden, PASSED, False)
+        mark(store, marks, items[:ranked], PASSED, False)
+        # After a model's own scores its board only breaks the tie at zero, so it stays below 1.
+        scale = 1 / (store.totals[0].held_sessions + 1) if engine.window else 1.0
+        for at in range(ranked, count):
+            scores[at] *= scale * (board != NO_BOARD)
         if board != NO_BOARD:
             return count, count
-        for at in range(ranked, count):
-            scores[at] = 0
     return count, ranked
 
 
@@ -105,8 +109,8 @@ def _answer_one(
 def answer(engine: Engine, request: Request, clicks: Array, queries: Array, lists: Lists) -> None:
     """Answer each row of `queries`: a start and an end in `clicks`, and a session's key or 0."""
     store, marks, filters = engine.store, engine.marks, request.filters
-    _mark(store, marks, filters.exclude, EXCLUDED, True)
-    _mark(store, marks, filters.only, ALLOWED, True)
+    mark(store, marks, filters.exclude, EXCLUDED, True)
+    mark(store, marks, filters.only, ALLOWED, True)
     for row in range(len(queries)):
         key = queries[row, 2]
         lists.counts[row, 0], lists.counts[row, 1] = _answer_one(
@@ -117,5 +121,5 @@ def answer(engine: Engine, request: Request, clicks: Array, queries: Array, list
             lists.items[row][: request.n],
             lists.scores[row][: request.n],
         )
-    _mark(store, marks, filters.exclude, EXCLUDED, False)
-    _mark(store, marks, filters.only, ALLOWED, False)
+    mark(store, marks, filters.exclude, EXCLUDED, False)
+    mark(store, marks, filters.only, ALLOWED, False)

@@ -11,11 +11,11 @@ import numpy as np
 from nextclick.compiled import Array, bind
 from nextclick.errors import InputError, whole_number
 from nextclick.index.index import Index
-from nextclick.models.base import Model
+from nextclick.models.base import Learned, Model
+from nextclick.models.fill import Filters
 from nextclick.models.popular import Trending
 from nextclick.models.scratch import new_scratch, query_window
 from nextclick.recommender.answer import POLICIES, Engine, Lists, Request, answer
-from nextclick.recommender.fill import Filters
 from nextclick.recommender.results import Recommendations, read_row
 
 Result = TypeVar("Result")
@@ -24,7 +24,6 @@ ROWS_PER_CALL = 256  # a change to the index waits for at most this many queries
 MAX_N = 2**31 - 1
 _USUAL_N = 128
 _NO_ITEMS = np.empty(0, np.uint32)
-_NO_FILTERS = Filters(_NO_ITEMS, _NO_ITEMS, False)
 
 
 def new_lists(rows: int, n: int) -> Lists:
@@ -78,22 +77,24 @@ class _Desk:
 
 
 class Runner:
-    def __init__(self, index: Index, model: Model) -> None:
-        self.index, self.model = index, model
-        self._fill_board = Trending().parameters(index).board
-        self._parameters = model.parameters(index)
+    def __init__(self, index: Index, model: Model, learned: Learned | None = None) -> None:
+        self.index, self.model, self.learned = index, model, learned or {}
+        model.parameters(index, self.learned)  # builds what the model keeps in the index
+        self._fill_board = Trending().parameters(index, {}).board
+        everything = np.ones(len(index.store.items), bool)
+        self._unfiltered = Filters(_NO_ITEMS, _NO_ITEMS, False, everything, False)
         self._desks: list[_Desk] = []
         self._idle: list[_Desk] = []
         # Held by a change. Queries pass through it, so a stream of them cannot starve a change.
         self._gate = threading.Lock()
         self._answer = answer
 
-    def _new_desk(self) -> _Desk:
+    def new_desk(self, parameters: Any) -> _Desk:
         index = self.index
         window = self.model.window(query_window(index))
         desk = _Desk(
             Engine(
-                self._parameters,
+                parameters,
                 window,
                 self._fill_board,
                 index.store,
@@ -104,7 +105,7 @@ class Runner:
             )
         )
         if self._answer is answer:
-            request = Request(1, 0, True, _NO_FILTERS)
+            request = Request(1, 0, True, self._unfiltered)
             self._answer = bind(answer, desk.engine, request, _NO_ITEMS, desk.query, desk.lists)
         with self._gate:
             self._desks.append(desk)
@@ -114,9 +115,9 @@ class Runner:
         try:
             return self._idle.pop()
         except IndexError:
-            return self._new_desk()
+            return self.new_desk(self.model.parameters(self.index, self.learned))
 
-    def _run(
+    def run(
         self, desk: _Desk, request: Request, clicks: Array, queries: Array, lists: Lists
     ) -> None:
         with self._gate:
@@ -143,12 +144,12 @@ class Runner:
     ) -> Request:
         if type(n) is not int or n < 1:
             n = whole_number("n", n, 1, MAX_N)
-        filters, vocabulary = _NO_FILTERS, self.index.vocabulary
+        filters, vocabulary = self._unfiltered, self.index.vocabulary
         if exclude is not None or only is not None:
             excluded = vocabulary.find_all(as_list("exclude", () if exclude is None else exclude))
             allowed = set(vocabulary.find_all(as_list("only", () if only is None else only)))
             filters = Filters(
-                np.array(excluded, np.uint32), np.fromiter(allowed, np.uint32), only is not None
+                np.array(excluded, np.uint32), np.fromiter(allowed, np.uint32), only is not None, filters.permitted, True
             )
         return Request(min(n, len(vocabulary.ids) or 1), policy_of(repeats), bool(fill), filters)
 
@@ -158,7 +159,7 @@ class Runner:
         desk = self._take_desk()
         lists = desk.lists if request.n <= _USUAL_N else new_lists(1, request.n)
         desk.query[0, 1], desk.query[0, 2] = len(clicks), key
-        self._run(desk, request, clicks, desk.query, lists)
+        self.run(desk, request, clicks, desk.query, lists)
         found = read_row(lists, 0, vocabulary.ids, self.model.name)
         self._idle.append(desk)
         return found
@@ -170,5 +171,5 @@ class Runner:
         desk = self._take_desk()
         for start in range(part.start, part.stop, ROWS_PER_CALL):
             rows = slice(start, min(start + ROWS_PER_CALL, part.stop))
-            self._run(desk, request, clicks, queries[rows], Lists(*(c[rows] for c in lists)))
+            self.run(desk, request, clicks, queries[rows], Lists(*(c[rows] for c in lists)))
         self._idle.append(desk)

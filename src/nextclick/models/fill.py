@@ -1,4 +1,4 @@
-"""Continuing a list from a leaderboard."""
+"""What a request lets through, and continuing a list from a leaderboard."""
 
 from typing import NamedTuple
 
@@ -14,6 +14,29 @@ class Filters(NamedTuple):
     exclude: Array  # uint32 items
     only: Array  # uint32 items, distinct
     restricted: bool  # whether `only` applies
+    permitted: Array  # bool by item: available, and as `where` asks
+    active: bool  # whether any item can fail
+
+
+class Ask(NamedTuple):
+    """What a model may need to know of a request."""
+
+    n: int
+    filters: Filters
+    marks: Array  # uint8 by item
+    boards: Boards
+
+
+@inline
+def mark(store: Store, marks: Array, items: Array, sign: int, on: bool) -> None:
+    for item in items:
+        if item < store.totals[0].items:
+            marks[item] = marks[item] | sign if on else marks[item] & ~sign
+
+
+@inline
+def passes(filters: Filters, marks: Array, item: int) -> bool:
+    return bool((marks[item] == ALLOWED * filters.restricted) & filters.permitted[item])
 
 
 @step
@@ -39,10 +62,8 @@ def _push(store: Store, standings: Array, frontier: Array, place: int, item: int
 @step
 def continue_from(
     store: Store,
-    boards: Boards,
+    ask: Ask,
     board: int,
-    filters: Filters,
-    marks: Array,
     frontier: Array,
     found: tuple[Array, Array],
     count: int,
@@ -53,6 +74,7 @@ def continue_from(
     heap of those children, or of the `only` items.
     """
     items, scores = found
+    _, filters, marks, boards = ask
     standings, heap, known = boards.standings[board], boards.heaps[board], store.totals[0].items
     size = 0
     for item in filters.only if filters.restricted else heap[: min(known, 1)]:
@@ -65,7 +87,7 @@ def continue_from(
         item = frontier[0]
         if store.items[item].degree == 0:
             break
-        if not marks[item] & (EXCLUDED | PASSED):
+        if passes(filters, marks, item):
             items[count], scores[count] = item, count_now(store, boards, board, item)
             count += 1
         size -= 1

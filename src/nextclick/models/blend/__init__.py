@@ -1,0 +1,1 @@
+"""The default model: many signals from neighbouring sessions, ranked by a small network."""
