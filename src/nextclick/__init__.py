@@ -11,11 +11,19 @@ if TYPE_CHECKING:
     from nextclick.data.shop import simulate_shop as simulate_shop
     from nextclick.errors import InputError as InputError
     from nextclick.evaluation.evaluate import evaluate as evaluate
+    from nextclick.models.bcsp import BCSP as BCSP
+    from nextclick.models.blend.model import Blend as Blend
+    from nextclick.models.capacity import Capacity as Capacity
     from nextclick.models.cknn import CKNN as CKNN
-    from nextclick.models.iknn import IKNN as IKNN
+    from nextclick.models.pairs import IKNN as IKNN
+    from nextclick.models.pairs import Cooccurrence as Cooccurrence
+    from nextclick.models.pairs import Cosine as Cosine
+    from nextclick.models.pairs import DoubleRank as DoubleRank
     from nextclick.models.popular import Popular as Popular
     from nextclick.models.popular import Trending as Trending
+    from nextclick.models.rules import Rules as Rules
     from nextclick.models.vmis import VMIS as VMIS
+    from nextclick.models.vstan import VSTAN as VSTAN
     from nextclick.recommender.recommender import Recommender as Recommender
     from nextclick.recommender.recommender import fit as fit
     from nextclick.recommender.recommender import load as load
@@ -31,7 +39,15 @@ _HOMES = {
     "InputError": "errors",
     "evaluate": "evaluation.evaluate",
     "CKNN": "models.cknn",
-    "IKNN": "models.iknn",
+    "Blend": "models.blend.model",
+    "BCSP": "models.bcsp",
+    "Capacity": "models.capacity",
+    "IKNN": "models.pairs",
+    "Cooccurrence": "models.pairs",
+    "Cosine": "models.pairs",
+    "DoubleRank": "models.pairs",
+    "Rules": "models.rules",
+    "VSTAN": "models.vstan",
     "Popular": "models.popular",
     "Trending": "models.popular",
     "VMIS": "models.vmis",

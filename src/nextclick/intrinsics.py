@@ -32,7 +32,9 @@ def block_at(context: Any, builder: Any, kind: Any, array: Any, position: Any) -
 def broadcast(builder: Any, value: Any) -> Any:
     empty = ir.Constant(ir.VectorType(value.type, BLOCK), ir.Undefined)
     first = builder.insert_element(empty, value, ir.IntType(32)(0))
-    return builder.shuffle_vector(first, empty, ir.Constant(ir.VectorType(ir.IntType(32), BLOCK), None))
+    return builder.shuffle_vector(
+        first, empty, ir.Constant(ir.VectorType(ir.IntType(32), BLOCK), None)
+    )
 
 
 @machine_operation

@@ -3,7 +3,7 @@
 import logging
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from cyclopts import App, CycloptsError, Parameter
 
@@ -21,9 +21,14 @@ app = App(
     help_format="plaintext",
     result_action="return_value",
 )
-for order, command in enumerate(
-    (models.demo, logs.inspect, logs.evaluate, models.fit, models.recommend)
-):
+_COMMANDS: list[Callable[..., None]] = [
+    models.demo,
+    logs.inspect,
+    logs.evaluate,
+    models.fit,
+    models.recommend,
+]
+for order, command in enumerate(_COMMANDS):
     app.command(command, sort_key=order)
 
 

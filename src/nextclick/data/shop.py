@@ -1,4 +1,4 @@
-"""A simulated shop, for the demo, the tests and benchmarks of any size. No real visitor is in it."""
+"""A simulated shop of any size, for the demo, tests and benchmarks. No real visitor is in it."""
 
 from dataclasses import dataclass
 from typing import NamedTuple

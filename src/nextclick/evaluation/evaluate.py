@@ -1,115 +1,122 @@
-"""Static evaluation: fit on the training clicks, then predict every click of the test sessions."""
+"""Evaluation: fit on the training clicks, then predict every click of the test sessions."""
 
 from collections.abc import Iterable
-from dataclasses import fields
-from functools import partial
-from time import perf_counter
-from typing import Any, NamedTuple
+from dataclasses import dataclass, fields
+from typing import Any
 
 import numpy as np
 
 from nextclick.compiled import Array
 from nextclick.data.read import read_clicks
 from nextclick.data.split import Split
-from nextclick.errors import InputError
-from nextclick.evaluation.metrics import METRICS, Outcomes, judge, new_outcomes, resampled
+from nextclick.evaluation.metrics import METRICS, by_band
 from nextclick.evaluation.protocol import Protocol
-from nextclick.evaluation.report import Evaluation, Result, SplitFacts
+from nextclick.evaluation.report import Band, Evaluation, Result
 from nextclick.evaluation.splits import splits_for
-from nextclick.evaluation.targets import Targets, targets_of
-from nextclick.index.index import Index
-from nextclick.index.layout import NONE
-from nextclick.index.log import log_of
+from nextclick.evaluation.trial import Run, Trial
+from nextclick.index.catalogue import Catalogue
 from nextclick.models.base import Model
 from nextclick.models.spec import parse_spec
-from nextclick.progress import progress
-from nextclick.recommender.runner import Runner, in_parts, new_lists, policy_of, thread_count
+from nextclick.recommender.recommender import read_catalogue
+from nextclick.recommender.runner import policy_of, thread_count
 
-_ITEMS_PER_ROUND = 1 << 22  # of lists held in memory at once
+Models = str | Model | Iterable[str | Model] | None
 
-
-class _Run(NamedTuple):
-    """One model on one split."""
-
-    samples: Array
-    fit_seconds: float
-    predict_seconds: float
+POSITIONS = {"1": 1, "2": 2, "3": 3, "4-5": 4, "6-10": 6, "11+": 11}  # clicks before the target
+FREQUENCIES = {"0": 0, "1-20": 1, "21-100": 21, "101-1000": 101, "1001+": 1001}  # its sessions
 
 
-def predict(
-    runner: Runner, targets: Targets, protocol: Protocol, threads: int | None
-) -> tuple[Outcomes, float]:
-    """Serve and judge a list for every target. Also returns the seconds spent on serving."""
-    request = runner.request(protocol.n, protocol.repeats, protocol.fill)
-    outcomes = new_outcomes(len(targets), runner.index.total("items"))
-    runner.compile()
-    seconds, rows, items = 0.0, _ITEMS_PER_ROUND // request.n, targets.items
-    with progress(f"Testing {runner.model}", len(targets)) as advance:
-        for first in range(0, len(targets), rows):
-            queries = targets.queries[first : first + rows]
-            lists = new_lists(len(queries), request.n)
-            work = partial(runner.many, request, targets.clicks, queries, lists)
-            started = perf_counter()
-            in_parts(len(queries), threads, work, advance)
-            seconds += perf_counter() - started
-            judge(lists, items, targets.sessions, runner.index.store.items, outcomes, first)
-    return outcomes, seconds
+@dataclass(frozen=True)
+class Setup:
+    """The logs of an evaluation, read and cut."""
+
+    protocol: Protocol
+    splits: list[Split]
+    robots: int
+    catalogue: Catalogue
+    threads: int
+
+    def trials(self) -> Iterable[Trial]:
+        return (Trial(split, self.protocol, self.threads, self.catalogue) for split in self.splits)
 
 
-def _run_split(
-    split: Split, models: list[Model], protocol: Protocol, threads: int | None
-) -> tuple[SplitFacts, list[_Run]]:
-    started = perf_counter()
-    index = Index.build(log_of(split.train), protocol.max_session_clicks, split.train.timed)
-    index_seconds = perf_counter() - started
-    targets = targets_of(split.test, index.vocabulary, policy_of(protocol.repeats))
-    if len(targets) == 0:
-        cause = (
-            "only repeats follow a first click" if targets.forbidden else "none has a second click"
+def set_up(
+    clicks: Any, test: Any, items: Any, threads: int | None, settings: dict[str, Any]
+) -> Setup:
+    """`settings` holds fields of `Protocol` and options of `read_clicks`."""
+    rules = {field.name for field in fields(Protocol)}
+    protocol = Protocol(**{name: value for name, value in settings.items() if name in rules})
+    reading = {name: value for name, value in settings.items() if name not in rules}
+    policy_of(protocol.repeats)
+    threads, catalogue = thread_count(threads), read_catalogue(items, reading)
+    logs = read_clicks(clicks, **reading), None if test is None else read_clicks(test, **reading)
+    return Setup(protocol, *splits_for(*logs, protocol), catalogue, threads)
+
+
+def labelled(models: Models) -> list[tuple[str, Model]]:
+    specs = [models] if isinstance(models, str | Model) else list(models or [parse_spec(None)])
+    return [(str(spec), parse_spec(spec)) for spec in specs]
+
+
+class Tally:
+    """One model's runs, over all splits. Metrics are averaged, and bands pooled."""
+
+    def __init__(self, label: str) -> None:
+        self.label, self._runs = label, 0
+        self._samples: Any = 0.0
+        self._positions: Any = 0.0
+        self._frequencies: Any = 0.0
+        self._fit_seconds = self._predict_seconds = 0.0
+
+    def add(self, trial: Trial, run: Run) -> None:
+        questions, ranks = trial.targets.questions, run.outcomes.ranks
+        self._runs += 1
+        self._samples += trial.samples(run)
+        self._positions += by_band(ranks, np.diff(questions.queries[:, :2])[:, 0], POSITIONS)
+        self._frequencies += by_band(ranks, trial.degrees[questions.targets], FREQUENCIES)
+        self._fit_seconds += run.fit_seconds
+        self._predict_seconds += run.predict_seconds
+
+    def result(self, first: "Tally") -> Result:
+        def intervals(samples: Array) -> dict[str, tuple[float, float]]:
+            bounds = np.quantile(samples[1:] / self._runs, [0.025, 0.975], axis=0).T.tolist()
+            return dict(zip(METRICS, map(tuple, bounds), strict=True))
+
+        def bands(names: Iterable[str], sums: Array) -> list[Band]:
+            rows = zip(names, sums.T.tolist(), strict=True)
+            return [Band(name, int(n), hits / n, ranks / n) for name, (n, hits, ranks) in rows if n]
+
+        return Result(
+            model=self.label,
+            predictions=int(self._positions[0].sum()),
+            **dict(zip(METRICS, (self._samples[0] / self._runs).tolist(), strict=True)),
+            intervals=intervals(self._samples),
+            against_first=intervals(self._samples - first._samples),
+            by_position=bands(POSITIONS, self._positions),
+            by_frequency=bands(FREQUENCIES, self._frequencies),
+            fit_seconds=self._fit_seconds,
+            predict_seconds=self._predict_seconds,
         )
-        raise InputError(
-            f"the test sessions ({split.description}) hold nothing to predict: {cause}"
-        )
-    stats, top_degree = index.stats, int(index.store.items["degree"].max())
-    runs = []
-    for model in models:
-        started = perf_counter()
-        runner = Runner(index, model)
-        fit_seconds = index_seconds + perf_counter() - started
-        outcomes, seconds = predict(runner, targets, protocol, threads)
-        samples = resampled(outcomes, targets.sessions, stats.items, top_degree, protocol.seed)
-        runs.append(_Run(samples, fit_seconds, seconds))
-    facts = SplitFacts(
-        description=split.description,
-        train_clicks=stats.clicks,
-        train_sessions=stats.sessions,
-        train_items=stats.items,
-        test_sessions=int(targets.sessions.max()) + 1,
-        targets=len(targets),
-        unseen_targets=int(np.count_nonzero(targets.items == NONE)),
-        forbidden_targets=targets.forbidden,
-    )
-    return facts, runs
 
 
-def _result(label: str, predictions: int, runs: list[_Run]) -> Result:
-    samples = np.mean([run.samples for run in runs], axis=0)
-    bounds = np.quantile(samples[1:], [0.025, 0.975], axis=0).T.tolist()
-    return Result(
-        model=label,
-        predictions=predictions,
-        **dict(zip(METRICS, samples[0].tolist(), strict=True)),
-        intervals=dict(zip(METRICS, map(tuple, bounds), strict=True)),
-        fit_seconds=sum(run.fit_seconds for run in runs),
-        predict_seconds=sum(run.predict_seconds for run in runs),
-    )
+def measure(
+    setup: Setup, models: list[tuple[str, Model]], trials: Iterable[Trial] | None = None
+) -> Evaluation:
+    tallies, facts = [Tally(label) for label, _ in models], []
+    for trial in setup.trials() if trials is None else trials:
+        facts.append(trial.facts)
+        for tally, (_, model) in zip(tallies, models, strict=True):
+            tally.add(trial, trial.run(model))
+    results = [tally.result(tallies[0]) for tally in tallies]
+    return Evaluation(setup.protocol, facts, setup.robots, results)
 
 
 def evaluate(
     clicks: Any,
-    models: str | Model | Iterable[str | Model] | None = None,
+    models: Models = None,
     *,
     test: Any = None,
+    items: Any = None,
     threads: int | None = None,
     **settings: Any,
 ) -> Evaluation:
@@ -119,27 +126,10 @@ def evaluate(
         clicks: A path, a polars or pandas frame, or the result of `read_clicks`.
         models: Specs or configs. They share one index. By default, the default model.
         test: The log to test on. Without it, `clicks` is cut in time.
+        items: An item table.
         threads: By default, all cores.
-        **settings: Fields of `Protocol`, such as `n`, `repeats`, `fill` and `windows`, and options
-            of `read_clicks`.
+        **settings: Fields of `Protocol`, such as `n`, `repeats`, `fill`, `live` and `windows`, and
+            options of `read_clicks`.
     """
-    specs = [models] if isinstance(models, str | Model) else list(models or [parse_spec(None)])
-    configs = [parse_spec(spec) for spec in specs]
-    protocol = Protocol(
-        **{f.name: settings.pop(f.name) for f in fields(Protocol) if f.name in settings}
-    )
-    policy_of(protocol.repeats)
-    threads = thread_count(threads)
-    splits, robots = splits_for(
-        read_clicks(clicks, **settings),
-        None if test is None else read_clicks(test, **settings),
-        protocol,
-    )
-    done = [_run_split(split, configs, protocol, threads) for split in splits]
-    facts = [split_facts for split_facts, _ in done]
-    predictions = sum(split_facts.targets for split_facts in facts)
-    results = [
-        _result(str(spec), predictions, [runs[number] for _, runs in done])
-        for number, spec in enumerate(specs)
-    ]
-    return Evaluation(protocol, facts, robots, results)
+    configs = labelled(models)
+    return measure(set_up(clicks, test, items, threads, settings), configs)

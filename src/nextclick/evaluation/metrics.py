@@ -29,26 +29,30 @@ def new_outcomes(targets: int, items: int) -> Outcomes:
 
 @kernel
 def judge(
-    lists: Lists, targets: Array, sessions: Array, items: Array, outcomes: Outcomes, first: int
+    lists: Lists, chosen: Array, targets: Array, sessions: Array, degrees: Array, outcomes: Outcomes
 ) -> None:
-    """Record the lists of the targets from number `first` on. `items` are the index's."""
-    for row in range(len(lists.counts)):
-        at = first + row
+    """Record a list for each chosen question. `degrees` are the items' sessions in training."""
+    for row in range(len(chosen)):
+        at = chosen[row]
         outcomes.lengths[at] = lists.counts[row, 0]
         for place in range(lists.counts[row, 0]):
             item = lists.items[row, place]
-            if item == targets[at]:
+            if item == targets[row]:
                 outcomes.ranks[at] = place + 1
-            outcomes.degrees[at] += items[item].degree
-            alone = (
-                outcomes.listed_for[item] == NOWHERE or outcomes.listed_for[item] == sessions[at]
-            )
-            outcomes.listed_for[item] = sessions[at] if alone else SEVERAL
+            outcomes.degrees[at] += degrees[item]
+            if degrees[item]:
+                alone = outcomes.listed_for[item] in (NOWHERE, sessions[at])
+                outcomes.listed_for[item] = sessions[at] if alone else SEVERAL
 
 
-def resampled(
-    outcomes: Outcomes, sessions: Array, catalogue: int, top_degree: int, seed: int
-) -> Array:
+def by_band(ranks: Array, values: Array, bands: dict[str, int]) -> Array:
+    """Targets, hits and summed reciprocal ranks, for each band of `values` by its least one."""
+    band = np.searchsorted(list(bands.values()), values, side="right") - 1
+    gains = np.ones(len(ranks)), ranks > 0, (ranks > 0) / ranks.clip(1)
+    return np.array([np.bincount(band, gain, len(bands)) for gain in gains])
+
+
+def resampled(outcomes: Outcomes, sessions: Array, degrees: Array, seed: int) -> Array:
     """A column for each of METRICS. Row 0 is the measured value, and the others are resamples.
 
     A seed draws the same sessions for every model, so differences between two results are paired.
@@ -61,7 +65,9 @@ def resampled(
         row[:] = np.bincount(random.integers(0, groups, groups), minlength=groups)
 
     def total(members: Array, weights: Array | None = None) -> Array:
-        return np.einsum("rg,g->r", draws, np.bincount(group_of[members], weights, groups))
+        return np.asarray(
+            np.einsum("rg,g->r", draws, np.bincount(group_of[members], weights, groups))
+        )
 
     hit = outcomes.ranks > 0
     ranks, targets = outcomes.ranks[hit], total(sessions)
@@ -74,5 +80,5 @@ def resampled(
     sole = total(outcomes.listed_for[outcomes.listed_for >= 0])
     covered = np.count_nonzero(outcomes.listed_for != NOWHERE) + sole - sole[0]
     listed = np.maximum(total(sessions, outcomes.lengths), 1)
-    popularity = total(sessions, outcomes.degrees) / listed / top_degree
-    return np.column_stack([*gains, np.clip(covered / catalogue, 0, 1), popularity])
+    popularity = total(sessions, outcomes.degrees) / listed / degrees.max()
+    return np.column_stack([*gains, np.clip(covered / np.count_nonzero(degrees), 0, 1), popularity])

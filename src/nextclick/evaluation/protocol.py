@@ -21,6 +21,9 @@ class Protocol:
     fill: Annotated[bool, Parameter(negative="--no-fill")] = True
     """Complete short lists with trending items."""
 
+    live: bool = False
+    """Learn each test click after predicting it, as the service does."""
+
     test_days: float = 1
     """Test on the sessions that start in this many last days."""
 

@@ -8,8 +8,16 @@ from nextclick.tables import text_table
 
 
 @dataclass(frozen=True)
+class Band:
+    band: str
+    targets: int
+    hr: float
+    mrr: float
+
+
+@dataclass(frozen=True)
 class Result:
-    """One model's metrics. `intervals` holds each metric's 95% interval."""
+    """One model's metrics, with 95% intervals of each and of its lead over the first model."""
 
     model: str
     predictions: int
@@ -19,6 +27,9 @@ class Result:
     coverage: float
     popularity: float
     intervals: dict[str, tuple[float, float]]
+    against_first: dict[str, tuple[float, float]]
+    by_position: list[Band]  # by the clicks before the target
+    by_frequency: list[Band]  # by the target's sessions in training
     fit_seconds: float
     predict_seconds: float
 
@@ -58,12 +69,15 @@ class Evaluation:
                 f"Train    {split.train_clicks:,} clicks, {split.train_sessions:,} sessions, "
                 f"{split.train_items:,} items",
                 f"Test     {split.targets:,} targets in {split.test_sessions:,} sessions; "
-                f"{split.unseen_targets:,} unseen in training count as misses",
+                f"{split.unseen_targets:,} unseen in training"
+                + ("" if self.protocol.live else " count as misses"),
             ]
         protocol, forbidden = self.protocol, sum(split.forbidden_targets for split in self.splits)
         left_out = f" ({forbidden:,} repeated targets left out)" if forbidden else ""
         fill = "filled with trending items" if protocol.fill else "no fill"
         lines.append(f"Lists    repeats={protocol.repeats}{left_out}, {fill}")
+        if protocol.live:
+            lines.append("Live     each test click is predicted, then learned")
         if self.robots:
             lines.append(
                 f"Robots   {self.robots:,} set aside, over {protocol.max_session_clicks:,} clicks"

@@ -7,47 +7,52 @@ import numpy as np
 from nextclick.compiled import Array
 from nextclick.data.clicks import Clicks
 from nextclick.data.order import time_order
-from nextclick.index.ids import Vocabulary
+from nextclick.data.units import SECOND
+from nextclick.index.index import Index
 from nextclick.recommender.answer import SKIP_LAST, SKIP_SEEN
+from nextclick.recommender.replay import Questions, Stream, questions_in
 
 
 @dataclass(frozen=True)
 class Targets:
-    clicks: Array  # uint32 item numbers, session after session
-    queries: Array  # as `answer` takes them; the target is the click at a query's end
-    sessions: Array  # the session of each query, numbered from 0
+    stream: Stream
+    questions: Questions
+    sessions: Array  # the session of each question, numbered from 0
     forbidden: int  # targets left out, as the repeats policy would never return them
 
     def __len__(self) -> int:
-        return len(self.queries)
-
-    @property
-    def items(self) -> Array:
-        return self.clicks[self.queries[:, 1]]
+        return len(self.questions)
 
 
-def targets_of(test: Clicks, vocabulary: Vocabulary, policy: int) -> Targets:
+def stream_of(test: Clicks, index: Index) -> Stream:
+    """Test sessions get keys of their own, as a test file may reuse the training file's ids."""
     order = time_order(test.times)
-    # Sessions go by their first click, so the intervals do not depend on the order of rows.
-    _, firsts, numbers = np.unique(test.sessions[order], return_index=True, return_inverse=True)
-    grouped = np.argsort(firsts[numbers], kind="stable")
-    sessions, items = firsts[numbers][grouped], test.items[order][grouped]
-    starts = np.searchsorted(sessions, sessions)
-    is_target = starts < np.arange(len(items))
+    _, firsts, items = np.unique(test.items[order], return_index=True, return_inverse=True)
+    by_arrival = np.argsort(firsts)
+    numbers = np.empty(len(firsts), np.uint32)
+    ids = test.item_ids.gather(test.items[order[firsts[by_arrival]]]).to_list()
+    numbers[by_arrival] = index.vocabulary.add_all(ids)
+    times = test.times[order]
+    if len(times) and not (test.timed and index.timed):
+        times = times - times[0] + index.total("now") + SECOND
+    keys = (test.sessions[order] + np.uint64(1)) * np.uint64(0x9E3779B97F4A7C15)
+    return Stream(keys.view(np.int64), numbers[items], times)
 
-    allowed = np.ones(len(items), bool)
+
+def targets_of(test: Clicks, index: Index, policy: int, live: bool) -> Targets:
+    stream = stream_of(test, index)
+    questions = questions_in(stream)
+    clicks, (starts, ends, _) = questions.clicks, questions.queries.T
+    allowed = np.ones(len(questions), bool)
     if policy == SKIP_LAST:
-        allowed[1:] = items[1:] != items[:-1]
+        allowed = clicks[ends] != clicks[ends - 1]
     elif policy == SKIP_SEEN:
         allowed[:] = False
-        allowed[np.unique(sessions << 32 | items, return_index=True)[1]] = True
-    ends = np.flatnonzero(is_target & allowed)
-
-    used, positions = np.unique(items, return_inverse=True)
-    known = np.array(vocabulary.find_all(test.item_ids.gather(used).to_list()), np.uint32)
-    return Targets(
-        clicks=known[positions],
-        queries=np.column_stack([starts[ends], ends, np.zeros_like(ends)]),
-        sessions=np.unique(sessions[ends], return_inverse=True)[1],
-        forbidden=int(np.count_nonzero(is_target & ~allowed)),
-    )
+        allowed[np.unique(starts << 32 | clicks[ends], return_index=True)[1]] = True
+        allowed &= clicks[ends] != clicks[starts]
+    chosen = np.flatnonzero(allowed)
+    if not live:  # a session's queries read much the same memory, so they run together
+        chosen = chosen[np.argsort(ends[chosen])]
+    kept = questions.take(chosen)
+    sessions = np.unique(kept.queries[:, 0], return_inverse=True)[1]
+    return Targets(stream, kept, sessions, len(questions) - len(kept))

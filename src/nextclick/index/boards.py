@@ -123,6 +123,14 @@ def enlist(boards: Boards, item: int) -> None:
         boards.standings[board, item].rank = -math.inf
 
 
+@kernel
+def enlist_up_to(store: Store, boards: Boards, count: int) -> None:
+    totals = store.totals[0]
+    while totals.items < count:
+        enlist(boards, totals.items)
+        totals.items += 1
+
+
 @step
 def restand(store: Store, boards: Boards, item: int, click: int, sign: int) -> None:
     """Follow one posting that has just been added (sign 1) or removed (sign -1)."""

@@ -27,7 +27,7 @@ from nextclick.index.log import Log
 from nextclick.intrinsics import prefetch
 
 MAX_CLICKS = 1_000_000_000  # with their room, positions must fit 32 bits
-LEAST_ROOM = 16_384
+LEAST_ROOM = 65_536
 _AHEAD = 16  # rows between asking for memory and using it
 
 
@@ -38,13 +38,18 @@ class Sizes(NamedTuple):
 
 
 def allocate(
-    sizes: Sizes, max_session_clicks: int, column: Callable[[str, Any, int], Array], room: int = 0
+    sizes: Sizes,
+    max_session_clicks: int,
+    column: Callable[[str, Any, int], Array],
+    described: int,
+    room: int = 0,
 ) -> tuple[Store, Directory]:
     """Arrays for a log of these sizes to grow by half. Unused room takes no physical memory.
 
     `column(name, dtype, length)` makes each of the arrays that a saved model holds.
     """
     sessions, items, clicks = (size + max(size // 2, LEAST_ROOM, room) for size in sizes)
+    items += described
     pool = sizes.clicks + 3 * (clicks - sizes.clicks)  # a run that grows leaves old copies behind
     if room:  # at worst, every click moves a built session, or starts an item's tail
         pool += 4 * sizes.clicks + 2 * room
@@ -171,7 +176,9 @@ def _post(store: Store, by_click: Array, ends: Array) -> None:
             ends[item] += 1
 
 
-def build(log: Log, max_session_clicks: int, room: int = 0) -> tuple[Store, Directory, list[Id]]:
+def build(
+    log: Log, max_session_clicks: int, described: int, room: int
+) -> tuple[Store, Directory, list[Id]]:
     """Index a log. Also returns the ids of its items, by their new numbers."""
     if len(log.times) > MAX_CLICKS:
         raise InputError(f"a model holds at most {MAX_CLICKS:,} clicks, not {len(log.times):,}")
@@ -182,7 +189,9 @@ def build(log: Log, max_session_clicks: int, room: int = 0) -> tuple[Store, Dire
     sizes = Sizes(
         int(np.count_nonzero(lengths)) + len(robots), len(log.item_ids), int(lengths.sum())
     )
-    store, directory = allocate(sizes, max_session_clicks, lambda _, kind, n: np.zeros(n, kind), room)
+    store, directory = allocate(
+        sizes, max_session_clicks, lambda _, kind, n: np.zeros(n, kind), described, room
+    )
 
     item_numbers = np.full(sizes.items, NONE, np.uint32)
     numbers = np.full(len(log.keys), NONE, np.uint32), item_numbers

@@ -36,6 +36,10 @@ class Manifest(_Header, forbid_unknown_fields=True):
     timed: bool
     max_session_clicks: int
     arrays: dict[Annotated[str, msgspec.Meta(pattern=r"^\w+$")], str]  # name: the file's checksum
+    # For a service: the click log whose events, up to `position`, the model holds.
+    log: str = ""
+    position: int = 0
+    trained_at: int = 0  # the position when the ranker was last trained
     checksum: str = ""
 
     def digest(self) -> str:
@@ -99,8 +103,13 @@ def _refuse_foreign_manifest(folder: Path) -> None:
             )
 
 
-def write_folder(folder: Path, arrays: dict[str, Array], **settings: Any) -> None:
-    """Save new files beside the old ones, then switch by renaming the manifest into place."""
+def write_folder(
+    folder: Path, arrays: dict[str, Array], over: str | None = None, **settings: Any
+) -> None:
+    """Save new files beside the old ones, then switch by renaming the manifest into place.
+
+    With `over`, do nothing unless the folder still holds the model with that stamp.
+    """
     if folder.exists() and not folder.is_dir():
         raise InputError(f"{folder} is a file; a model is saved to a folder")
     folder.mkdir(parents=True, exist_ok=True)
@@ -108,6 +117,8 @@ def write_folder(folder: Path, arrays: dict[str, Array], **settings: Any) -> Non
     pending = folder / f"{manifest.stamp}.pending"
     with _locked(folder, fcntl.LOCK_EX) as descriptor:
         _refuse_foreign_manifest(folder)
+        if over is not None and stamp_of(folder) != over:
+            return
         old_files = _own_files(folder)
         try:
             for name, array in arrays.items():
@@ -145,6 +156,16 @@ def _read_manifest(folder: Path) -> Manifest:
     if manifest.checksum != manifest.digest():
         raise DamagedError(f"{MANIFEST} does not match its checksum")
     return manifest
+
+
+def stamp_of(folder: Path) -> str:
+    """Changes with every save. Empty if the folder has no model."""
+    try:
+        return _read_manifest(folder).stamp
+    except FileNotFoundError:
+        return ""
+    except DamagedError:
+        return "damaged"
 
 
 def _open_array(path: Path, checksum: str) -> np.memmap:

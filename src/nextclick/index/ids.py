@@ -1,7 +1,7 @@
 """Ids become integers: items get dense numbers, sessions a 64-bit key."""
 
-from collections.abc import Iterable
 from contextlib import suppress
+from itertools import count
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 Id: TypeAlias = str | int
 
 _IDS_PER_BATCH = 1 << 18
+_IDS_PER_TURN = 1 << 14  # other threads wait while this many are put in a dict
 
 
 def plain_id(value: Any) -> Id:
@@ -43,7 +44,9 @@ class Vocabulary:
 
     def __init__(self, ids: list[Id]) -> None:
         self.ids = ids
-        self._numbers: dict[Id | None, int] = dict(zip(ids, range(len(ids)), strict=True))
+        self._numbers: dict[Id | None, int] = {}
+        for start in range(0, len(ids), _IDS_PER_TURN):
+            self._numbers.update(zip(ids[start : start + _IDS_PER_TURN], count(start)))
 
     def find(self, value: Any) -> int:
         """The item's number, or NONE."""
@@ -65,8 +68,14 @@ class Vocabulary:
             self._numbers[self.ids[-1]] = number
         return number
 
-    def add_all(self, values: Iterable[Any]) -> Array:
-        return np.array([self.add(value) for value in values], np.uint32)
+    def add_all(self, values: list[Any]) -> Array:
+        return np.array(
+            [
+                self.add(value) if number == NONE else number
+                for value, number in zip(values, self.find_all(values), strict=True)
+            ],
+            np.uint32,
+        )
 
 
 @inline

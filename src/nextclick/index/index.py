@@ -1,13 +1,14 @@
 """An index with its ids: the arrays that every model reads."""
 
+from collections.abc import Hashable
 from dataclasses import dataclass
-from typing import Self
+from typing import Protocol, Self
 
 import numpy as np
 
 from nextclick.compiled import Array, bind
 from nextclick.errors import whole_number
-from nextclick.index.boards import new_boards
+from nextclick.index.boards import enlist_up_to, new_boards
 from nextclick.index.build import build
 from nextclick.index.ids import Id, Vocabulary
 from nextclick.index.layout import Directory, Store
@@ -39,6 +40,18 @@ def report_robots(count: int, bound: int) -> None:
         )
 
 
+class Follower(Protocol):
+    """A structure derived from an index, which takes in each click that the index learns."""
+
+    def compile(self) -> None: ...
+
+    def room(self) -> int:
+        """How many more clicks are sure to fit."""
+
+    def follow(self, keys: Array, first: int) -> None:
+        """Take in these sessions' clicks from number `first` on."""
+
+
 class Index:
     """Has a fixed capacity and no locks: its owner guards it, and builds a new one when it is full.
 
@@ -49,22 +62,27 @@ class Index:
         self.store, self.directory, self.timed = store, directory, timed
         self.vocabulary = Vocabulary(item_ids)
         self.boards = new_boards(store, ())
-        self.changed = False
+        self.changed, self.room = False, 0
+        self.followers: dict[Hashable, Follower] = {}
+        self.spoiled = False  # a follower still counts a session that became a robot
         self._totals = store.totals[0]
         self._learn = learn_clicks
 
     @classmethod
-    def build(cls, log: Log, max_session_clicks: int, timed: bool, room: int = 0) -> Self:
-        """With `room`, that many more clicks are sure to fit."""
+    def build(
+        cls, log: Log, max_session_clicks: int, timed: bool, described: int = 0, room: int = 0
+    ) -> Self:
+        """`described` more items, and `room` more clicks, are sure to fit."""
         bound = whole_number("max_session_clicks", max_session_clicks, 1, LONGEST_BOUND)
         with progress(f"Indexing {len(log.times):,} clicks"):
-            index = cls(*build(log, bound, room), timed)
+            index = cls(*build(log, bound, described, room), timed)
+        index.room = room
         report_robots(index.total("robots") - len(log.robots), bound)
         return index
 
-    def rebuilt(self, log: Log, room: int = 0) -> "Index":
+    def rebuilt(self, log: Log, described: int = 0, room: int = 0) -> "Index":
         """A new index with the settings of this one."""
-        return Index.build(log, self.total("max_session_clicks"), self.timed, room)
+        return Index.build(log, self.total("max_session_clicks"), self.timed, described, room)
 
     def total(self, name: str) -> int:
         """One field of TOTALS."""
@@ -82,6 +100,15 @@ class Index:
             self.boards = new_boards(self.store, half_lives)
         return [half_lives.index(half_life) for half_life in wanted]
 
+    def degree(self, item: int) -> int:
+        """The sessions that hold an item, by its number."""
+        return int(self.store.items[item]["degree"]) if item < self.total("items") else 0
+
+    def enlist(self, count: int) -> None:
+        """Let lists hold the items below this number, even before their first click."""
+        if count > self.total("items"):
+            enlist_up_to(self.store, self.boards, count)
+
     def to_log(self) -> Log:
         return log_in(self.store, self.directory.keys, self.vocabulary.ids)
 
@@ -91,16 +118,29 @@ class Index:
             arrays = self.store, self.directory, self.boards
             bind(forget_session, *arrays, 0)
             rows = (np.empty(0, kind) for kind in (np.int64, np.uint32, np.int64))
+            for follower in self.followers.values():
+                follower.compile()
             self._learn = bind(learn_clicks, *arrays, *rows)
 
     def learn(self, keys: Array, items: Array, times: Array) -> int:
         """Learn rows (int64, uint32, int64) until the index is full, and return how many."""
         self.changed = True
-        robots = self._totals["robots"]
+        totals = self._totals
+        robots, first = totals["robots"], totals["clicks"]
+        for follower in self.followers.values():
+            times = times[: follower.room()]
         learned = self._learn(self.store, self.directory, self.boards, keys, items, times)
-        if self._totals["robots"] != robots:
+        for follower in self.followers.values():
+            follower.follow(keys[:learned], first)
+        if totals["robots"] != robots:
+            self.spoiled = bool(self.followers)
             report_robots(self.total("robots") - int(robots), self.total("max_session_clicks"))
         return learned
+
+    def learn_all(self, keys: Array, items: Array, times: Array) -> None:
+        """For an index that was built with room for these."""
+        if self.learn(keys, items, times) < len(keys):
+            raise RuntimeError("the index is full")
 
     def forget(self, key: int) -> bool:
         found = forget_session(self.store, self.directory, self.boards, key)

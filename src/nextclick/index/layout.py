@@ -113,6 +113,8 @@ def posting_at(postings: Array, item: Any, depth: int) -> int:
 def first_clicked_earlier(store: Store, one: int, other: int) -> bool:
     """The last of the rules that order items with equal scores."""
     a, b = store.items[u32(one)], store.items[u32(other)]
+    if a.degree == 0:  # neither has been clicked
+        return one < other
     first_a = posting_at(store.postings, a, i64(a.degree) - 1) >> 32
     first_b = posting_at(store.postings, b, i64(b.degree) - 1) >> 32
     return precedes(store, first_a, first_b)

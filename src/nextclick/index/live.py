@@ -3,7 +3,7 @@
 from typing import Any
 
 from nextclick.compiled import Array, i64, inline, kernel, step
-from nextclick.index.boards import Boards, enlist
+from nextclick.index.boards import Boards, enlist_up_to
 from nextclick.index.ids import session_of, slot_of
 from nextclick.index.layout import (
     NONE,
@@ -125,9 +125,7 @@ def learn_click(
         directory.keys[number] = key
         totals.sessions += 1
         totals.held_sessions += 1
-    while totals.items <= item:
-        enlist(boards, totals.items)
-        totals.items += 1
+    enlist_up_to(store, boards, item + 1)
     click = append_time(store, time)
     if time >= totals.now or totals.held_clicks == 0:
         totals.now = time

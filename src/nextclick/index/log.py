@@ -20,11 +20,17 @@ class Log(NamedTuple):
     item_ids: list[Id]
     robots: Array  # uint32 positions in `keys` of sessions already known to be robots
 
+    def take(self, rows: Array) -> "Log":
+        return self._replace(
+            sessions=self.sessions[rows], items=self.items[rows], times=self.times[rows]
+        )
+
 
 def log_of(clicks: "Clicks") -> Log:
     # Numba would compile anew for read-only or strided arrays.
     columns = (
-        np.require(a, requirements="CW") for a in (clicks.sessions, clicks.items, clicks.times)
+        np.require(a, requirements=["C", "W"])
+        for a in (clicks.sessions, clicks.items, clicks.times)
     )
     sessions, items, times = columns
     keys = session_keys(clicks.session_ids)

@@ -60,7 +60,9 @@ def _in_range(store: Store, postings: int) -> bool:
     return bool(item < totals.items and click < totals.clicks and session < totals.sessions)
 
 
-def index_from(folder: Path, manifest: Manifest, arrays: dict[str, np.memmap]) -> Index:
+def index_from(
+    folder: Path, manifest: Manifest, arrays: dict[str, np.memmap], described: int
+) -> Index:
     """Checksums catch accidents. These checks also keep a folder made elsewhere within bounds."""
     for name, kind in _KINDS.items():
         fits = name in arrays and arrays[name].ndim == 1 and arrays[name].dtype == kind
@@ -81,7 +83,10 @@ def index_from(folder: Path, manifest: Manifest, arrays: dict[str, np.memmap]) -
     _require(lengths.max(initial=1) <= bound <= LONGEST_BOUND, "a session is longer than the bound")
 
     store, directory = allocate(
-        sizes, bound, lambda name, _, n: map_with_room(manifest.file(folder, name), arrays[name], n)
+        sizes,
+        bound,
+        lambda name, _, n: map_with_room(manifest.file(folder, name), arrays[name], n),
+        described,
     )
     store.sessions["length"][: sizes.sessions] = lengths
     for name, size in {**sizes._asdict(), "spans": len(arrays["spans"])}.items():

@@ -26,12 +26,14 @@ class Model(msgspec.Struct, frozen=True, kw_only=True):
     """The settings of a model. `str` gives its spec."""
 
     name: ClassVar[str]
+    # What `tune` tries for each key: a list of choices, or a range, which is logarithmic if wide.
+    space: ClassVar[dict[str, Any]] = {}
 
     def parameters(self, index: Index, learned: Learned) -> Any:
         """The named tuple that this model's scorer takes. Each thread asks for its own."""
         raise NotImplementedError
 
-    def window(self, longest: int) -> int:
+    def clicks_read(self, longest: int) -> int:
         """How many of the session's latest known clicks the model reads."""
         return longest
 
@@ -53,7 +55,10 @@ class Model(msgspec.Struct, frozen=True, kw_only=True):
 
 
 def scorer(parameters: type) -> Callable[[Function], Function]:
-    """Make a function the body of `score` for one class of parameters."""
+    """Make a function the body of `score` for one class of parameters.
+
+    Numba tells named tuples apart by name, so each model's needs a name of its own.
+    """
 
     def register(function: Function) -> Function:
         _scorers[parameters] = function

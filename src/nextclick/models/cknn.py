@@ -1,6 +1,6 @@
 """Session kNN with diffusion similarity: CKNN-DSM-EPCSR and its variants."""
 
-from typing import ClassVar, Literal, NamedTuple
+from typing import Any, ClassVar, Literal, NamedTuple
 
 import numpy as np
 
@@ -28,7 +28,7 @@ PRESETS: dict[str, dict[str, float]] = {
 _ONE = float(1 << 47)  # term weights are fixed-point, so their sums do not depend on order
 
 
-class Parameters(NamedTuple):
+class CknnParameters(NamedTuple):
     lam: float
     beta: float
     by_quotas: bool
@@ -42,6 +42,13 @@ class CKNN(Model, frozen=True):
     """Scores the items of the `k_top` most similar among `k_recent` recent sessions."""
 
     name: ClassVar[str] = "cknn"
+    space: ClassVar[dict[str, Any]] = {
+        "lam": (0.0, 1.0),
+        "beta": (0.0, 1.0),
+        "k_recent": (100, 5000),
+        "k_top": (20, 1500),
+        "candidates": ["epcsr", "epcs", "original"],
+    }
 
     similarity: Literal["dsm", "cosine", "md", "hc", "mdhc"] = "dsm"
     lam: Share = 0.5
@@ -59,10 +66,10 @@ class CKNN(Model, frozen=True):
                     f"use similarity=dsm to set {key}"
                 )
 
-    def parameters(self, index: Index, learned: Learned) -> Parameters:
+    def parameters(self, index: Index, learned: Learned) -> CknnParameters:
         lam = PRESETS[self.similarity].get("lam", self.lam)
         lengths = np.arange(index.total("max_session_clicks") + 1).clip(1)
-        return Parameters(
+        return CknnParameters(
             lam=lam,
             beta=PRESETS[self.similarity].get("beta", self.beta),
             by_quotas=self.candidates != "original",
@@ -76,8 +83,8 @@ class CKNN(Model, frozen=True):
         return quota_reach(self.k_recent, window)
 
 
-@scorer(Parameters)
-def _score(model: Parameters, store: Store, scratch: Scratch, ask: Ask) -> int:
+@scorer(CknnParameters)
+def _score(model: CknnParameters, store: Store, scratch: Scratch, ask: Ask) -> int:
     query, reached, picker, tally = scratch
     terms = query.size[0].terms
     for number in range(terms):

@@ -5,6 +5,7 @@ from typing import NamedTuple
 from nextclick.compiled import Array, i64, inline, step
 from nextclick.index.boards import Boards, ahead, count_now
 from nextclick.index.layout import Store, is_known
+from nextclick.models.likeness import Kin
 
 # Marks on items, set while a call runs.
 EXCLUDED, ALLOWED, PASSED = 1, 2, 4  # PASSED: already listed, or a forbidden repeat
@@ -21,10 +22,11 @@ class Filters(NamedTuple):
 class Ask(NamedTuple):
     """What a model may need to know of a request."""
 
-    n: int
+    wanted: int
     filters: Filters
     marks: Array  # uint8 by item
     boards: Boards
+    kin: Kin
 
 
 @inline
@@ -74,7 +76,7 @@ def continue_from(
     heap of those children, or of the `only` items.
     """
     items, scores = found
-    _, filters, marks, boards = ask
+    _, filters, marks, boards, _ = ask
     standings, heap, known = boards.standings[board], boards.heaps[board], store.totals[0].items
     size = 0
     for item in filters.only if filters.restricted else heap[: min(known, 1)]:

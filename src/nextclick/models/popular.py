@@ -1,6 +1,6 @@
 """The same list for every session: the items in the most sessions, ever or lately."""
 
-from typing import Annotated, ClassVar, NamedTuple
+from typing import Annotated, Any, ClassVar, NamedTuple
 
 import msgspec
 
@@ -14,7 +14,7 @@ from nextclick.models.fill import Ask
 from nextclick.models.scratch import Scratch
 
 
-class Parameters(NamedTuple):
+class PopularParameters(NamedTuple):
     board: int
 
 
@@ -23,10 +23,10 @@ class Popular(Model, frozen=True):
 
     name: ClassVar[str] = "popular"
 
-    def parameters(self, index: Index, learned: Learned) -> Parameters:
-        return Parameters(*index.boards_for(NO_DECAY))
+    def parameters(self, index: Index, learned: Learned) -> PopularParameters:
+        return PopularParameters(*index.boards_for(NO_DECAY))
 
-    def window(self, longest: int) -> int:
+    def clicks_read(self, longest: int) -> int:
         return 0
 
 
@@ -34,13 +34,14 @@ class Trending(Popular, frozen=True):
     """Counts the sessions that hold an item; each loses half its weight in `half_life` hours."""
 
     name: ClassVar[str] = "trending"
+    space: ClassVar[dict[str, Any]] = {"half_life": (0.05, 1000.0)}
 
     half_life: Annotated[float, msgspec.Meta(ge=0.001, le=1e6)] = 6.0
 
-    def parameters(self, index: Index, learned: Learned) -> Parameters:
-        return Parameters(*index.boards_for(round(self.half_life * HOUR)))
+    def parameters(self, index: Index, learned: Learned) -> PopularParameters:
+        return PopularParameters(*index.boards_for(round(self.half_life * HOUR)))
 
 
-@scorer(Parameters)
-def _score(model: Parameters, store: Store, scratch: Scratch, ask: Ask) -> int:
+@scorer(PopularParameters)
+def _score(model: PopularParameters, store: Store, scratch: Scratch, ask: Ask) -> int:
     return i64(model.board)

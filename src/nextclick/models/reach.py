@@ -23,7 +23,7 @@ def slot_of(reached: Reached, mask: int, posting: int) -> int:
     while True:
         differs = (reached.postings[u32(slot)] ^ posting) & LOW
         if min(differs, i64(reached.links[u32(slot)])) == 0:  # one branch, nearly always taken
-            return slot & differs - 1 >> 63
+            return i64(slot & differs - 1 >> 63)
         slot = i64(reached.links[u32(slot)])
 
 

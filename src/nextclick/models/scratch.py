@@ -67,24 +67,38 @@ def query_window(index: Index) -> int:
     return max(MAX_SESSION_CLICKS, index.total("max_session_clicks"))
 
 
+def _sizes(*names: str) -> Array:
+    return np.zeros(1, record(**dict.fromkeys(names, np.int64)))
+
+
+def new_tally(index: Index, sessions: int) -> Tally:
+    """A tally to which at most this many sessions are added at once."""
+    items, flat = len(index.store.items) + 1, FLAT_VISITS + query_window(index) + BLOCK
+    return Tally(
+        size=_sizes("touched"),
+        scores=np.zeros(items),
+        touched=np.zeros(items, np.uint32),
+        flat=np.zeros(flat, np.uint32),
+        flat_weights=np.zeros(flat),
+        fresh=np.zeros(flat, np.uint32),
+        weights=np.zeros(sessions),
+    )
+
+
 def new_scratch(index: Index, reach: int) -> Scratch:
     """Memory for queries that meet at most `reach` sessions."""
-    items, window = len(index.store.items) + 1, query_window(index)
+    items, window = len(index.store.items) + 1, query_window(index) + 1  # with a stand-in
     slots = reach + window + FLAT_VISITS + BLOCK
-
-    def sizes(*names: str) -> Array:
-        return np.zeros(1, record(**dict.fromkeys(names, np.int64)))
-
     return Scratch(
         Query(
-            size=sizes("steps", "terms", "own"),
+            size=_sizes("steps", "terms", "own"),
             steps=np.zeros(window, np.uint32),
             terms=np.zeros(window, record(item=np.int64, position=np.int64, taken=np.int64)),
             weights=np.zeros(window + 1, np.int64),
             term_of=np.zeros(items, np.uint16),
         ),
         Reached(
-            size=sizes("slots", "candidates", "mask"),
+            size=_sizes("slots", "candidates", "mask"),
             table=np.zeros(1 << (SPARSENESS * slots).bit_length(), np.uint32),
             links=np.zeros(slots, np.uint32),
             postings=np.zeros(slots, np.int64),
@@ -99,13 +113,5 @@ def new_scratch(index: Index, reach: int) -> Scratch:
             spare=np.zeros(max(items, slots), np.int64),
             bins=np.zeros(1 << BIN_BITS, np.uint32),
         ),
-        Tally(
-            size=sizes("touched"),
-            scores=np.zeros(items),
-            touched=np.zeros(items, np.uint32),
-            flat=np.zeros(FLAT_VISITS + window + BLOCK, np.uint32),
-            flat_weights=np.zeros(FLAT_VISITS + window + BLOCK),
-            fresh=np.zeros(FLAT_VISITS + window + BLOCK, np.uint32),
-            weights=np.zeros(slots),
-        ),
+        new_tally(index, slots),
     )

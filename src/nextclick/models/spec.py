@@ -6,11 +6,15 @@ import msgspec
 
 from nextclick.errors import InputError
 from nextclick.models.base import Model
+from nextclick.models.bcsp import BCSP
 from nextclick.models.blend.model import Blend
+from nextclick.models.capacity import Capacity
 from nextclick.models.cknn import CKNN
-from nextclick.models.iknn import IKNN
+from nextclick.models.pairs import IKNN, Cooccurrence, Cosine, DoubleRank
 from nextclick.models.popular import Popular, Trending
+from nextclick.models.rules import Rules
 from nextclick.models.vmis import VMIS
+from nextclick.models.vstan import VSTAN
 
 MODELS: dict[str, type[Model]] = {
     model.name: model
@@ -19,11 +23,18 @@ MODELS: dict[str, type[Model]] = {
         CKNN,
         IKNN,
         VMIS,
+        VSTAN,
+        Rules,
+        Capacity,
+        Cooccurrence,
+        Cosine,
+        DoubleRank,
+        BCSP,
         Popular,
         Trending,
     )
 }
-DEFAULT = "cknn"
+DEFAULT = "blend"
 
 
 def _expected(kind: Any) -> str:

@@ -1,7 +1,7 @@
 """VMIS-kNN, the model that Serenade serves."""
 
 import math
-from typing import Annotated, ClassVar, NamedTuple
+from typing import Annotated, Any, ClassVar, NamedTuple
 
 import msgspec
 
@@ -21,7 +21,7 @@ _POSITION_BITS = 20
 _POSITIONS = (1 << _POSITION_BITS) - 1
 
 
-class Parameters(NamedTuple):
+class VmisParameters(NamedTuple):
     k_recent: int
     k_top: int
 
@@ -30,23 +30,28 @@ class VMIS(Model, frozen=True):
     """Session kNN that favours the latest of the `last` clicks, and rare items."""
 
     name: ClassVar[str] = "vmis"
+    space: ClassVar[dict[str, Any]] = {
+        "k_recent": (100, 5000),
+        "k_top": (20, 1500),
+        "last": (1, 20),
+    }
 
     k_recent: Count = 500
     k_top: Count = 100
     last: Annotated[int, msgspec.Meta(ge=1, le=1000)] = 10
 
-    def parameters(self, index: Index, learned: Learned) -> Parameters:
-        return Parameters(self.k_recent, self.k_top)
+    def parameters(self, index: Index, learned: Learned) -> VmisParameters:
+        return VmisParameters(self.k_recent, self.k_top)
 
-    def window(self, longest: int) -> int:
+    def clicks_read(self, longest: int) -> int:
         return self.last
 
     def reach(self, window: int) -> int:
         return self.k_recent
 
 
-@scorer(Parameters)
-def _score(model: Parameters, store: Store, scratch: Scratch, ask: Ask) -> int:
+@scorer(VmisParameters)
+def _score(model: VmisParameters, store: Store, scratch: Scratch, ask: Ask) -> int:
     query, reached, picker, tally = scratch
     steps, terms = query.size[0].steps, query.size[0].terms
     for number in range(terms):

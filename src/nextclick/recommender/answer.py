@@ -5,7 +5,7 @@ from typing import Any, Literal, NamedTuple
 from nextclick.compiled import Array, i64, inline, kernel
 from nextclick.index.boards import Boards
 from nextclick.index.ids import session_of
-from nextclick.index.layout import NONE, Directory, Store, is_known
+from nextclick.index.layout import NONE, Directory, Store
 from nextclick.models.base import NO_BOARD, score
 from nextclick.models.fill import (
     ALLOWED,
@@ -17,7 +17,8 @@ from nextclick.models.fill import (
     mark,
     passes,
 )
-from nextclick.models.query import close_query, open_query
+from nextclick.models.likeness import Kin
+from nextclick.models.query import close_query, is_usable, open_query
 from nextclick.models.scratch import Scratch
 from nextclick.recommender.rank import rank
 
@@ -37,6 +38,7 @@ class Engine(NamedTuple):
     boards: Boards
     scratch: Scratch
     marks: Array  # uint8 by item
+    kin: Kin
 
 
 class Request(NamedTuple):
@@ -55,12 +57,12 @@ class Lists(NamedTuple):
 
 
 @inline
-def _forbidden(store: Store, clicks: Array, repeats: int) -> tuple[int, int]:
+def _forbidden(store: Store, kin: Kin, clicks: Array, repeats: int) -> tuple[int, int]:
     """The range of clicks whose items may not be returned."""
     if repeats != SKIP_LAST:
         return 0, len(clicks) if repeats == SKIP_SEEN else 0
     end = len(clicks)
-    while end > 0 and not is_known(store, i64(clicks[end - 1])):
+    while end > 0 and not is_usable(store, kin, i64(clicks[end - 1])):
         end -= 1
     return max(end - 1, 0), end
 
@@ -71,13 +73,13 @@ def _answer_one(
 ) -> tuple[int, int]:
     store, marks, filters = engine.store, engine.marks, request.filters
     query, _, picker, tally = engine.scratch
-    open_query(store, query, clicks, engine.window, own)
-    board, ask = NO_BOARD, Ask(len(items), filters, marks, engine.boards)
+    open_query(store, engine.kin, query, clicks, engine.window, own)
+    board, ask = NO_BOARD, Ask(len(items), filters, marks, engine.boards, engine.kin)
     if query.size[0].steps or not engine.window:
         board = score(engine.model, store, engine.scratch, ask)
     close_query(query)
 
-    start, end = _forbidden(store, clicks, request.repeats)
+    start, end = _forbidden(store, engine.kin, clicks, request.repeats)
     forbidden = clicks[start:end]
     for item in forbidden:
         if item < store.totals[0].items:
@@ -91,9 +93,7 @@ def _answer_one(
         mark(store, marks, forbidden, PASSED, True)
         mark(store, marks, items[:ranked], PASSED, True)
         source = engine.fill_board if board == NO_BOARD else board
-        count = continue_from(
-            store, ask, source, picker.entries, (items, scores), ranked
-        )
+        count = continue_from(store, ask, source, picker.entries, (items, scores), ranked)
         mark(store, marks, forbidden, PASSED, False)
         mark(store, marks, items[:ranked], PASSED, False)
         # After a model's own scores its board only breaks the tie at zero, so it stays below 1.

@@ -1,49 +1,53 @@
-"""The object that users hold: ids in, ids out."""
+"""The object that users hold: ids in, ids out.
+
+The readers are imported where they are used: polars is slow to import, and `load` needs none.
+"""
 
 import os
-import threading
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import chain
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from msgspec.structs import replace
 
-from nextclick.compiled import Array
 from nextclick.data.moment import to_microseconds
 from nextclick.data.order import time_order
-from nextclick.data.units import MAX_SESSION_CLICKS, SECOND
+from nextclick.data.units import MAX_SESSION_CLICKS
 from nextclick.errors import InputError
-from nextclick.index.folder import open_folder, write_folder
+from nextclick.index.catalogue import Catalogue
 from nextclick.index.ids import Id, session_key
 from nextclick.index.index import Index, Stats
-from nextclick.index.log import extended, log_of
-from nextclick.index.saved import arrays_of, index_from
+from nextclick.index.log import log_of
+from nextclick.index.retention import Retention
 from nextclick.models.base import Model
 from nextclick.models.spec import parse_spec
 from nextclick.progress import progress
+from nextclick.recommender import storing
 from nextclick.recommender.answer import Repeats
+from nextclick.recommender.keeper import Keeper
+from nextclick.recommender.reasons import Explainer, Explanation, Reason
 from nextclick.recommender.results import Batch, Recommendations
 from nextclick.recommender.runner import Runner, as_list, in_parts, new_lists
+from nextclick.recommender.training import train
 
-_CLICKS_PER_PAUSE = 512  # queries get a turn after this many learned clicks
-_REBUILD_FROM = 20_000  # a batch of this size, and an eighth of the index, is quicker to rebuild
+Where = Mapping[str, Any] | None
 
 
 class Recommender:
     """A fitted model. Make one with `fit` or `load`. All methods are safe from many threads."""
 
-    def __init__(self, index: Index, config: Model) -> None:
-        self._runner = Runner(index, config)
-        self._writing = threading.Lock()
+    def __init__(self, keeper: Keeper) -> None:
+        self._keeper = keeper
 
     @property
     def config(self) -> Model:
-        return self._runner.model
+        return self._keeper.runner.model
 
     @property
     def stats(self) -> Stats:
-        return self._runner.index.stats
+        return self._keeper.runner.index.stats
 
     def __repr__(self) -> str:
         stats = self.stats
@@ -54,9 +58,8 @@ class Recommender:
 
     def __contains__(self, item: Id) -> bool:
         """Whether any session that the model holds has this item."""
-        index = self._runner.index
-        number = index.vocabulary.find(item)
-        return number < index.total("items") and bool(index.store.items[number]["degree"])
+        index = self._keeper.runner.index
+        return index.degree(index.vocabulary.find(item)) > 0
 
     def recommend(
         self,
@@ -67,7 +70,9 @@ class Recommender:
         fill: bool = True,
         exclude: Iterable[Id] | None = None,
         only: Iterable[Id] | None = None,
+        where: Where = None,
         session_id: Id | None = None,
+        explain: bool = False,
     ) -> Recommendations:
         """The `n` items most likely to follow these clicks, which come oldest first.
 
@@ -79,11 +84,35 @@ class Recommender:
             fill: Complete a short list with trending items.
             exclude: Items never to return.
             only: The items that may be returned.
+            where: Conditions on attributes: a value, a list of values, or a dict with `min`,
+                `max` or `not`.
             session_id: The session's id, if it was learned, so that it is not its own neighbour.
+            explain: Give the strongest reason for each item.
         """
-        runner = self._runner
+        runner, session = self._keeper.runner, as_list("a session", session)
         key = 0 if session_id is None else session_key(session_id)
-        return runner.one(runner.request(n, repeats, fill, exclude, only), session, key)
+        found = runner.one(runner.request(n, repeats, fill, exclude, only, where), session, key)
+        if explain:
+            reasons = self._reasons(session, found.items, found.items, key)
+            return replace(found, reasons=[strongest.text for strongest, *_ in reasons])
+        return found
+
+    def explain(
+        self, session: Iterable[Id], item: Id, *, session_id: Id | None = None
+    ) -> Explanation:
+        """What speaks for an item after these clicks. `str` gives it in words."""
+        session = as_list("a session", session)
+        listed = self.recommend(session, session_id=session_id).items
+        key = 0 if session_id is None else session_key(session_id)
+        return Explanation(item, self._reasons(session, listed, [item], key)[0])
+
+    def _reasons(
+        self, session: list[Id], listed: list[Id], items: list[Id], key: int
+    ) -> list[list[Reason]]:
+        runner = self._keeper.runner
+        clicks, best, numbers = map(runner.index.vocabulary.find_all, (session, listed, items))
+        with runner.reading():
+            return list(map(Explainer(runner, clicks, best, numbers, key).reasons, numbers))
 
     def recommend_many(
         self,
@@ -94,13 +123,14 @@ class Recommender:
         fill: bool = True,
         exclude: Iterable[Id] | None = None,
         only: Iterable[Id] | None = None,
+        where: Where = None,
         session_ids: Iterable[Id | None] | None = None,
         threads: int | None = None,
     ) -> Sequence[Recommendations]:
         """`recommend` for each session, on all cores or on `threads` of them."""
-        runner = self._runner
+        runner = self._keeper.runner
         vocabulary = runner.index.vocabulary
-        request = runner.request(n, repeats, fill, exclude, only)
+        request = runner.request(n, repeats, fill, exclude, only, where)
         rows = as_list("sessions", sessions)
         queries, lists = np.zeros((len(rows), 3), np.int64), new_lists(len(rows), request.n)
         if session_ids is not None:
@@ -132,13 +162,13 @@ class Recommender:
         if len(table) < len(table.session_ids) or len(table) < len(table.item_ids):
             table = table.trimmed()
         log = log_of(table)
-        with self._writing:
-            items = self._runner.index.vocabulary.add_all(log.item_ids)[log.items]
+        with self._keeper.lock:
+            items = self._keeper.runner.index.vocabulary.add_all(log.item_ids)[log.items]
             keys, times = log.keys[log.sessions], log.times if table.timed else None
             if times is not None and len(times) > 1:
                 order = time_order(times)
                 keys, items, times = keys[order], items[order], times[order]
-            self._learn(keys, items, times)
+            self._keeper.learn(keys, items, times)
 
     def learn_click(self, session_id: Id, item_id: Id, time: Any = None) -> None:
         """Add one click, without the cost of a frame.
@@ -147,57 +177,73 @@ class Recommender:
         """
         keys = np.array([session_key(session_id)])
         times = None if time is None else np.array([to_microseconds(time)])
-        with self._writing:
-            self._learn(keys, self._runner.index.vocabulary.add_all([item_id]), times)
-
-    def _learn(self, keys: Array, items: Array, times: Array | None) -> None:
-        runner = self._runner
-        index, rows = runner.index, len(keys)
-        if rows == 0:
-            return
-        held = index.total("held_clicks")
-        index.timed = times is not None or (index.timed and held > 0)
-        if times is None:  # among real times they happen now; otherwise row r is at second r
-            steps = np.arange(rows) + (held > 0)
-            times = index.total("now") + steps * (0 if index.timed else SECOND)
-        index.compile_learning()
-        done = 0
-        while done < rows < max(_REBUILD_FROM, held // 8):
-            part = slice(done, min(done + _CLICKS_PER_PAUSE, rows))
-            done += runner.change(index.learn, keys[part], items[part], times[part])
-            if done < part.stop:
-                break  # the index is full
-        if done < rows:
-            log = extended(index.to_log(), keys[done:], items[done:], times[done:])
-            self._runner = Runner(index.rebuilt(log), runner.model)
+        with self._keeper.lock:
+            self._keeper.learn(keys, self._keeper.runner.index.vocabulary.add_all([item_id]), times)
 
     def forget(self, session_id: Id) -> bool:
         """Erase a session, as if it had never been learned. Returns whether it was known."""
         key = session_key(session_id)
-        with self._writing:
-            self._runner.index.compile_learning()
-            return self._runner.change(self._runner.index.forget, key)
+        with self._keeper.lock:
+            return self._keeper.forget(key)
+
+    def session(self, session_id: Id) -> list[Id]:
+        """The clicks that the model holds of a session, oldest first."""
+        key = session_key(session_id)
+        with self._keeper.lock:
+            ids = self._keeper.runner.index.vocabulary.ids
+            return [ids[item] for item in self._keeper.session(key)[0].tolist()]
+
+    def item(self, item: Id) -> dict[str, Any]:
+        """An item's title, attributes and `available`, as far as they are set."""
+        return self._keeper.runner.catalogue.get(item)
+
+    def set_item(self, item: Id, /, **attributes: Any) -> None:
+        """Set attributes, such as `available=False`, or remove them with None. Others stay."""
+        with self._keeper.lock:
+            self._keeper.set_item(item, attributes)
+
+    def set_items(self, items: Any, **reading: Any) -> None:
+        """`set_item` for each row of an item table. Items with few clicks then borrow afresh."""
+        from nextclick.data.items import read_items
+
+        table = read_items(items, **reading)
+        with self._keeper.lock:
+            with (catalogue := self._keeper.runner.catalogue).lock:
+                catalogue.merge(table)
+            self._keeper.relate_items()
+
+    def retain(self, *, days: float | None = None, clicks: int | None = None) -> None:
+        """Drop older sessions now, and whenever the index fills up, so that memory levels off."""
+        with self._keeper.lock:
+            self._keeper.retention = Retention(days, clicks)
+            self._keeper.rebuild()
+
+    def retrain(self, threads: int | None = None) -> None:
+        """Become what `fit` would make of the clicks held now. Queries go on meanwhile."""
+        with self._keeper.lock:
+            self._keeper.retrain(threads)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model to a folder. An earlier model there stays whole until this one is."""
-        with self._writing:
-            index = self._runner.index
-            if index.changed:  # only a fresh index has no gaps, and no trace of what was forgotten
-                index = index.rebuilt(index.to_log())
-                self._runner = Runner(index, self.config)
-            write_folder(
-                Path(path),
-                arrays_of(index),
-                model=self.config.full_spec(),
-                timed=index.timed,
-                max_session_clicks=index.total("max_session_clicks"),
-            )
+        with self._keeper.lock:
+            storing.save(self._keeper, Path(path))
+
+
+def read_catalogue(items: Any, reading: dict[str, Any]) -> Catalogue:
+    catalogue = Catalogue()
+    if items is not None:
+        from nextclick.data.items import read_items
+
+        catalogue.merge(read_items(items, **reading))
+    return catalogue
 
 
 def fit(
     clicks: Any,
     model: str | Model | None = None,
     *,
+    items: Any = None,
+    threads: int | None = None,
     max_session_clicks: int = MAX_SESSION_CLICKS,
     **reading: Any,
 ) -> Recommender:
@@ -206,17 +252,22 @@ def fit(
     Args:
         clicks: A path, a polars or pandas frame, or the result of `read_clicks`.
         model: A spec such as "cknn:beta=1", or a config such as `CKNN(beta=1)`.
+        items: An item table, as a path or frame: id, title and any attributes.
+        threads: For training. The model is the same with any number.
         max_session_clicks: A longer session is taken for a robot and set aside.
         **reading: Options of `read_clicks`.
     """
-    from nextclick.data.read import read_clicks  # polars is slow to import, and `load` needs none
+    config, catalogue = parse_spec(model), read_catalogue(items, reading)
+    from nextclick.data.read import read_clicks
 
-    config = parse_spec(model)
     table = read_clicks(clicks, **reading)
-    return Recommender(Index.build(log_of(table), max_session_clicks, table.timed), config)
+    log, timed = log_of(table), table.timed
+    del table  # its ids can take more memory than the index
+    index = Index.build(log, max_session_clicks, timed, len(catalogue))
+    learned = train(config, log, index, catalogue, threads)
+    return Recommender(Keeper(Runner(index, config, learned, catalogue)))
 
 
 def load(path: str | os.PathLike[str]) -> Recommender:
     """Open a saved model. Its arrays are mapped, and learning never writes to its files."""
-    with open_folder(Path(path)) as (manifest, arrays):
-        return Recommender(index_from(Path(path), manifest, arrays), parse_spec(manifest.model))
+    return Recommender(storing.load(Path(path))[0])

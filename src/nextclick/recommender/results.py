@@ -19,6 +19,7 @@ class Recommendations(msgspec.Struct, frozen=True):
     items: list[Id]
     scores: list[float]
     sources: list[str]
+    reasons: list[str] | None = None  # if asked for
 
     def __len__(self) -> int:
         return len(self.items)

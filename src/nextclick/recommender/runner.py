@@ -2,20 +2,23 @@
 
 import os
 import threading
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from typing import Any, TypeVar
 
 import numpy as np
 
 from nextclick.compiled import Array, bind
 from nextclick.errors import InputError, whole_number
+from nextclick.index.catalogue import Catalogue
 from nextclick.index.index import Index
 from nextclick.models.base import Learned, Model
-from nextclick.models.fill import Filters
+from nextclick.models.likeness import NO_KIN, kin_of
 from nextclick.models.popular import Trending
 from nextclick.models.scratch import new_scratch, query_window
 from nextclick.recommender.answer import POLICIES, Engine, Lists, Request, answer
+from nextclick.recommender.permits import NO_ITEMS, Permits
 from nextclick.recommender.results import Recommendations, read_row
 
 Result = TypeVar("Result")
@@ -23,7 +26,6 @@ Result = TypeVar("Result")
 ROWS_PER_CALL = 256  # a change to the index waits for at most this many queries a thread
 MAX_N = 2**31 - 1
 _USUAL_N = 128
-_NO_ITEMS = np.empty(0, np.uint32)
 
 
 def new_lists(rows: int, n: int) -> Lists:
@@ -77,12 +79,19 @@ class _Desk:
 
 
 class Runner:
-    def __init__(self, index: Index, model: Model, learned: Learned | None = None) -> None:
+    def __init__(
+        self,
+        index: Index,
+        model: Model,
+        learned: Learned | None = None,
+        catalogue: Catalogue | None = None,
+    ) -> None:
         self.index, self.model, self.learned = index, model, learned or {}
         model.parameters(index, self.learned)  # builds what the model keeps in the index
         self._fill_board = Trending().parameters(index, {}).board
-        everything = np.ones(len(index.store.items), bool)
-        self._unfiltered = Filters(_NO_ITEMS, _NO_ITEMS, False, everything, False)
+        self.catalogue = Catalogue() if catalogue is None else catalogue
+        self.permits = Permits(index, self.catalogue)
+        self.kin = kin_of(self.learned.get("loans", NO_KIN.loans), self.permits.numbers, index)
         self._desks: list[_Desk] = []
         self._idle: list[_Desk] = []
         # Held by a change. Queries pass through it, so a stream of them cannot starve a change.
@@ -91,7 +100,7 @@ class Runner:
 
     def new_desk(self, parameters: Any) -> _Desk:
         index = self.index
-        window = self.model.window(query_window(index))
+        window = self.model.clicks_read(query_window(index))
         desk = _Desk(
             Engine(
                 parameters,
@@ -102,11 +111,12 @@ class Runner:
                 index.boards,
                 new_scratch(index, self.model.reach(window)),
                 np.zeros(len(index.store.items), np.uint8),
+                self.kin,
             )
         )
         if self._answer is answer:
-            request = Request(1, 0, True, self._unfiltered)
-            self._answer = bind(answer, desk.engine, request, _NO_ITEMS, desk.query, desk.lists)
+            request = Request(1, 0, True, self.permits.plain)
+            self._answer = bind(answer, desk.engine, request, NO_ITEMS, desk.query, desk.lists)
         with self._gate:
             self._desks.append(desk)
         return desk
@@ -127,6 +137,22 @@ class Runner:
         finally:
             desk.lock.release()
 
+    @contextmanager
+    def reading(self) -> Iterator[None]:
+        """Keep the index from changing, as a query does."""
+        desk = self._take_desk()
+        with self._gate:
+            desk.lock.acquire()
+        try:
+            yield
+        finally:
+            desk.lock.release()
+            self._idle.append(desk)
+
+    @property
+    def is_compiled(self) -> bool:
+        return self._answer is not answer
+
     def compile(self) -> None:
         """Do now what the first query would otherwise wait for."""
         self._idle.append(self._take_desk())
@@ -140,17 +166,23 @@ class Runner:
             return action(*arguments)
 
     def request(
-        self, n: int, repeats: str, fill: bool, exclude: Any = None, only: Any = None
+        self,
+        n: int,
+        repeats: str,
+        fill: bool,
+        exclude: Any = None,
+        only: Any = None,
+        where: Any = None,
     ) -> Request:
         if type(n) is not int or n < 1:
             n = whole_number("n", n, 1, MAX_N)
-        filters, vocabulary = self._unfiltered, self.index.vocabulary
-        if exclude is not None or only is not None:
-            excluded = vocabulary.find_all(as_list("exclude", () if exclude is None else exclude))
-            allowed = set(vocabulary.find_all(as_list("only", () if only is None else only)))
-            filters = Filters(
-                np.array(excluded, np.uint32), np.fromiter(allowed, np.uint32), only is not None, filters.permitted, True
-            )
+        filters, vocabulary = self.permits.filters(where), self.index.vocabulary
+        if exclude is not None:
+            excluded = np.array(vocabulary.find_all(as_list("exclude", exclude)), np.uint32)
+            filters = filters._replace(exclude=excluded, active=True)
+        if only is not None:
+            allowed = np.fromiter(set(vocabulary.find_all(as_list("only", only))), np.uint32)
+            filters = filters._replace(only=allowed, restricted=True, active=True)
         return Request(min(n, len(vocabulary.ids) or 1), policy_of(repeats), bool(fill), filters)
 
     def one(self, request: Request, session: Any, key: int) -> Recommendations:
@@ -167,9 +199,15 @@ class Runner:
     def many(
         self, request: Request, clicks: Array, queries: Array, lists: Lists, part: slice
     ) -> None:
-        """Fill a part of `lists`. `clicks` are uint32 and `queries` int64, as `answer` takes them."""
+        """Fill a part of `lists`. The other arguments are as `answer` takes them."""
         desk = self._take_desk()
         for start in range(part.start, part.stop, ROWS_PER_CALL):
             rows = slice(start, min(start + ROWS_PER_CALL, part.stop))
-            self.run(desk, request, clicks, queries[rows], Lists(*(c[rows] for c in lists)))
+            self.run(
+                desk,
+                request,
+                clicks,
+                queries[rows],
+                Lists(lists.items[rows], lists.scores[rows], lists.counts[rows]),
+            )
         self._idle.append(desk)

@@ -13,7 +13,7 @@ from nextclick.models.blend.network import Network, as_network, fixed_weights
 
 KEPT = 24  # candidates of each query: its target, and a weighted sample of the others
 LEAST_EXAMPLES = 400
-BATCH, EPOCHS, LEAST_STEPS, RATE, DECAY = 256, 6, 300, 0.008, 0.02
+BATCH, EPOCHS, LEAST_STEPS, RATE, DECAY = 256, 4, 300, 0.012, 0.02
 _STEP = np.float32(1 / 60)  # of a feature, in its byte
 
 
@@ -24,7 +24,7 @@ class Examples(NamedTuple):
 
 
 def examples_from(recording: Recording, targets: Array, random: np.random.Generator) -> Examples:
-    """Keep the recorded queries whose target is a candidate, with a priority sample of its rivals."""
+    """The recorded queries whose target is a candidate, with a priority sample of its rivals."""
     rows = len(targets)
     present = np.arange(recording.items.shape[1]) < recording.counts[:rows, None]
     is_target = present & (recording.items[:rows] == targets[:, None])
@@ -40,11 +40,15 @@ def examples_from(recording: Recording, targets: Array, random: np.random.Genera
     offsets[:, 0] = 0
     features = recording.features[useful[:, None], chosen] / _STEP + 0.5
     return Examples(
-        features.clip(0, 255).astype(np.uint8), recording.contexts[useful], offsets.astype(np.float32)
+        features.clip(0, 255).astype(np.uint8),
+        recording.contexts[useful],
+        offsets.astype(np.float32),
     )
 
 
-def loss_and_slope(weights: Array, batch: Examples, centre: tuple[Array, Array]) -> tuple[float, Array]:
+def loss_and_slope(
+    weights: Array, batch: Examples, centre: tuple[Array, Array]
+) -> tuple[float, Array]:
     """The summed loss of a batch, and its gradient. Inputs are taken less their `centre`."""
     net, queries = as_network(weights), len(batch.contexts)
     inputs = batch.features.reshape(-1, FEATURES).astype(np.float32)
@@ -108,7 +112,10 @@ def descend(
     held, rows = np.split(order, [min(max(count // 20, LEAST_EXAMPLES // 4), 4000)])
     check = [_take(examples, part) for part in np.array_split(held, len(held) // BATCH + 1)]
     sample = _take(examples, rows[:2000])
-    centre = sample.features.mean(axis=(0, 1), dtype=np.float32) * _STEP, sample.contexts.mean(axis=0)
+    centre = (
+        sample.features.mean(axis=(0, 1), dtype=np.float32) * _STEP,
+        sample.contexts.mean(axis=0),
+    )
 
     def held_loss(weights: Array) -> float:
         return sum(loss_and_slope(weights, part, centre)[0] for part in check)
@@ -133,7 +140,10 @@ def descend(
             direction = mean / (1 - 0.9**step) / (np.sqrt(square / (1 - 0.99**step)) + 1e-7)
             weights -= rate * (direction + DECAY * (weights - anchor))
             advance(step * 100 // steps - (step - 1) * 100 // steps)
-            if step * 10 // steps > (step - 1) * 10 // steps and (loss := held_loss(weights)) < best[0]:
+            if (
+                step * 10 // steps > (step - 1) * 10 // steps
+                and (loss := held_loss(weights)) < best[0]
+            ):
                 best = loss, aligned(weights)
     net = as_network(best[1])  # fold the centres into the bias; the linear part's cancels out
     net.first_bias[:] -= centre[0] @ net.first + centre[1] @ net.from_context

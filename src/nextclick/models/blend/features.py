@@ -25,11 +25,21 @@ LIVE = LANES  # in the context
 @inline
 def _log(value: float) -> float:
     """A fifth of log2(1 + value), roughly."""
-    return float(np.float32(float_bits(np.float32(1 + value)) - (127 << 23)) * np.float32(0.2 / 2**23))
+    return float(
+        np.float32(float_bits(np.float32(1 + value)) - (127 << 23)) * np.float32(0.2 / 2**23)
+    )
 
 
 @step
-def choose(store: Store, scratch: Scratch, memory: Memory, ask: Ask, board: int, shortlist: int, items: Array) -> int:
+def choose(
+    store: Store,
+    scratch: Scratch,
+    memory: Memory,
+    ask: Ask,
+    board: int,
+    shortlist: int,
+    items: Array,
+) -> int:
     """The query's latest items, the best of the diffusion, and what is trending."""
     query, _, picker, tally = scratch
     count = min(query.size[0].terms, OWN)
@@ -84,7 +94,7 @@ def describe(
     scratch: Scratch,
     memory: Memory,
     ask: Ask,
-    trends: tuple[int, int, int],
+    trends: tuple[int, ...],
     items: Array,
     features: Array,
     context: Array,

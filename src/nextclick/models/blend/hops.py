@@ -24,12 +24,16 @@ def rank_terms(store: Store, query: Query, factors: Factors, memory: Memory) -> 
         if query.terms[number].position == position:
             rank += 1
             memory.leads[rank], memory.ranks[number + 1] = number, min(rank, RANKS)
-            rarity = load(factors.rarity, i64(DEGREES * store.log_degrees[query.terms[number].item]))
+            rarity = load(
+                factors.rarity, i64(DEGREES * store.log_degrees[query.terms[number].item])
+            )
             save(memory.shares, number + 1, rarity * load(factors.fading, min(rank, RANKS)))
 
 
 @step
-def meet_neighbours(store: Store, query: Query, reached: Reached, memory: Memory, most: int) -> None:
+def meet_neighbours(
+    store: Store, query: Query, reached: Reached, memory: Memory, most: int
+) -> None:
     """Give the item of rank r a share 1 / r of the neighbours, and pass on what it cannot use."""
     leads = min(query.size[0].terms, LEADS)
     shares, available = 0.0, 0
@@ -106,7 +110,9 @@ def first_hop(
 
 
 @inline
-def tally_first_hop(tally: Tally, factors: Factors, memory: Memory, rows: int, totals: Array) -> None:
+def tally_first_hop(
+    tally: Tally, factors: Factors, memory: Memory, rows: int, totals: Array
+) -> None:
     """Write each signal's total, and tally every item's weighted share of the signals."""
     sums = each(1e-20)
     for row in range(1, rows):

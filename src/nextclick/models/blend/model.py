@@ -1,6 +1,6 @@
 """The blend's settings, and its kernel from query to scores."""
 
-from typing import Annotated, ClassVar, NamedTuple
+from typing import Annotated, Any, ClassVar, NamedTuple
 
 import msgspec
 import numpy as np
@@ -23,12 +23,14 @@ from nextclick.models.blend.memory import LEADS, Memory, new_memory
 from nextclick.models.blend.network import Network, as_network, fixed_weights, judge
 from nextclick.models.blend.signals import Factors, factors
 from nextclick.models.fill import Ask
+from nextclick.models.likeness import THIN, Kin
 from nextclick.models.scratch import Scratch, Tally, query_window
+from nextclick.models.sources import credit
 
 HALF_LIVES = 15 * MINUTE, 6 * HOUR, 4 * DAY
 
 
-class Parameters(NamedTuple):
+class BlendParameters(NamedTuple):
     k_recent: int
     k_second: int
     shortlist: int
@@ -45,6 +47,11 @@ class Blend(Model, frozen=True):
     """
 
     name: ClassVar[str] = "blend"
+    space: ClassVar[dict[str, Any]] = {
+        "k_recent": (200, 2000),
+        "k_second": (50, 1500),
+        "shortlist": (40, 160),
+    }
 
     k_recent: Annotated[int, msgspec.Meta(ge=1, le=20_000)] = 600
     k_second: Annotated[int, msgspec.Meta(ge=0, le=20_000)] = 400
@@ -52,9 +59,9 @@ class Blend(Model, frozen=True):
     examples: Annotated[int, msgspec.Meta(ge=0, le=5_000_000)] = 240_000
     seed: Seed = 0
 
-    def parameters(self, index: Index, learned: Learned, rows: int = 1) -> Parameters:
-        items, window = len(index.store.items), query_window(index)
-        return Parameters(
+    def parameters(self, index: Index, learned: Learned, rows: int = 1) -> BlendParameters:
+        items, window = len(index.store.items), query_window(index) + 1
+        return BlendParameters(
             self.k_recent,
             self.k_second,
             self.shortlist,
@@ -89,17 +96,32 @@ def _tally_chances(tally: Tally, items: Array, logits: Array, keep_others: bool)
             tally.touched[count] = item
             count += tally.scores[item] > 0
     for at in range(len(items)):
-        tally.scores[items[at]], tally.touched[count + at] = logits[at] / mass, items[at]
+        logits[at] /= mass
+        tally.scores[items[at]], tally.touched[count + at] = logits[at], items[at]
     size.touched = count + len(items)
 
 
-@scorer(Parameters)
-def _score(model: Parameters, store: Store, scratch: Scratch, ask: Ask) -> int:
+@inline
+def _lend(store: Store, tally: Tally, kin: Kin, items: Array, chances: Array) -> None:
+    for at in range(len(items) * (len(kin.loans) > 0)):
+        if items[at] < len(kin.stand_ins):
+            for loan in kin.loans[kin.starts[items[at]] : kin.starts[items[at] + 1]]:
+                need = 1 - store.items[loan.heir].degree / THIN
+                if need > 0:
+                    credit(tally, loan.heir, need * loan.share * chances[at], True)
+
+
+@scorer(BlendParameters)
+def _score(model: BlendParameters, store: Store, scratch: Scratch, ask: Ask) -> int:
     query, reached, picker, tally = scratch
     memory = model.memory
     recording = memory.recording
     row = i64(recording.size[0].used)
-    items, features, context = recording.items[row], recording.features[row], recording.contexts[row]
+    items, features, context = (
+        recording.items[row],
+        recording.features[row],
+        recording.contexts[row],
+    )
 
     rank_terms(store, query, model.factors, memory)
     meet_neighbours(store, query, reached, memory, model.k_recent)
@@ -119,5 +141,8 @@ def _score(model: Parameters, store: Store, scratch: Scratch, ask: Ask) -> int:
         recording.size[0].used += 1
     else:
         judge(model.network, memory, features, context, count)
-        _tally_chances(tally, items[:count], memory.logits, ask.n + query.size[0].terms > count)
+        _tally_chances(
+            tally, items[:count], memory.logits, ask.wanted + query.size[0].terms > count
+        )
+        _lend(store, tally, ask.kin, items[:count], memory.logits)
     return NO_BOARD

@@ -42,7 +42,9 @@ def fixed_weights() -> Array:
 
 
 @inline
-def _layer(inputs: Array, weights: Array, bias: Array, outputs: Array, size: int, width: int) -> None:
+def _layer(
+    inputs: Array, weights: Array, bias: Array, outputs: Array, size: int, width: int
+) -> None:
     """outputs = max(inputs @ weights + bias, 0) for TILE rows, whose sums stay in registers."""
     stride = HIDDEN[0] // LANES
     for block in range(width // LANES):

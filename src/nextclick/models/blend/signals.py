@@ -8,7 +8,7 @@ session's last click on the latest query item that it holds. All signals are sum
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -58,7 +58,7 @@ class Signal:
     weight: float = 0.0  # in choosing candidates, and in the ranking of an untrained model
 
 
-_CURRENT = {"rarity": 0.0, "fading": np.inf, "anchor": np.inf}
+_CURRENT: dict[str, Any] = {"rarity": 0.0, "fading": np.inf, "anchor": np.inf}
 SIGNALS = {
     "diffusion": Signal(_anywhere, fading=0, length=0.5, weight=0.1),
     "close match": Signal(_anywhere, fading=0.3, rarity=0.25, power=4, length=1, weight=0.1),

@@ -1,0 +1,85 @@
+"""All edges with their weights, and the searches that need them all."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from nextclick.capacity.frontier import pop, push
+from nextclick.compiled import Array, i64, inline, kernel, u32, u64
+from nextclick.index.layout import record
+
+HALF = record(to=np.uint32, next=np.uint32)
+
+
+class Edges(NamedTuple):
+    used: Array  # one int64
+    table: Array  # uint32: an open-addressed table of edges
+    heads: Array  # uint32 by item: its first half-edge, or 0
+    halves: Array  # HALF: edge e, from 1, is halves 2e (to its higher item) and 2e + 1
+    weights: Array  # float64 by edge
+
+
+def new_edges(items: int, edges: int) -> Edges:
+    return Edges(
+        np.zeros(1, np.int64),
+        np.zeros(edges * 3 // 2 + 2, np.uint32),
+        np.zeros(items, np.uint32),
+        np.zeros(2 * edges + 2, HALF),
+        np.zeros(edges + 1),
+    )
+
+
+@inline
+def edge_between(edges: Edges, one: int, other: int, create: bool) -> int:
+    """The edge's number, or 0. A new edge weighs 0."""
+    low, high, halves = min(one, other), max(one, other), edges.halves
+    mixed = u64(low << 32 | high) * u64(0x9E3779B97F4A7C15) >> u64(32)
+    slot = i64(mixed * u64(len(edges.table)) >> u64(32))
+    while edges.table[u32(slot)]:
+        edge = i64(edges.table[u32(slot)])
+        if halves[2 * edge].to == high and halves[2 * edge + 1].to == low:
+            return edge
+        slot = slot + 1 if slot + 1 < len(edges.table) else 0
+    if not create:
+        return 0
+    edges.used[0] += 1
+    edge = i64(edges.used[0])
+    edges.table[slot] = edge
+    up, down = halves[2 * edge], halves[2 * edge + 1]
+    up.to, up.next, edges.heads[low] = high, edges.heads[low], 2 * edge
+    down.to, down.next, edges.heads[high] = low, edges.heads[high], 2 * edge + 1
+    return edge
+
+
+@kernel
+def stream(edges: Edges, pairs: Array, weights: Array, asked: Array, answers: Array) -> None:
+    """As the forest's `stream`, but a query gives the weight of the direct edge."""
+    for row in range(max(len(weights), len(answers))):
+        if row < len(weights) and pairs[row, 0] != pairs[row, 1]:
+            edge = edge_between(edges, i64(pairs[row, 0]), i64(pairs[row, 1]), True)
+            edges.weights[edge] = max(edges.weights[edge], weights[row])
+        if row < len(answers):
+            answers[row] = edges.weights[
+                edge_between(edges, i64(asked[row, 0]), i64(asked[row, 1]), False)
+            ]
+
+
+@kernel
+def dijkstra(edges: Edges, heap: Array, source: int, capacities: Array, order: Array) -> int:
+    """Dijkstra's search with max and min in place of min and plus. Lists items as they settle."""
+    capacities[source] = np.inf
+    size, count = push(heap, 0, np.inf, 0, source, -1), 0
+    while size:
+        capacity, _, item, _ = pop(heap, size)
+        size -= 1
+        if capacity == capacities[item]:  # else a wider path has been found since
+            order[count] = item
+            count += 1
+            half = i64(edges.heads[item])
+            while half:
+                other, width = i64(edges.halves[half].to), min(capacity, edges.weights[half >> 1])
+                if width > capacities[other]:
+                    capacities[other] = width
+                    size = push(heap, size, width, 0, other, -1)
+                half = i64(edges.halves[half].next)
+    return count
