@@ -5,9 +5,9 @@ import os
 import sys
 from collections.abc import Callable, Sequence
 
-from cyclopts import App, CycloptsError, Parameter
+from cyclopts import App, CycloptsError, Parameter, config
 
-from nextclick.cli import logs, models
+from nextclick.cli import logs, models, serving
 from nextclick.errors import InputError
 from nextclick.progress import notes
 from nextclick.tables import printable
@@ -22,7 +22,7 @@ app = App(
     result_action="return_value",
 )
 _COMMANDS: list[Callable[..., None]] = [
-    models.demo,
+    serving.demo,
     logs.inspect,
     logs.evaluate,
     models.fit,
@@ -30,6 +30,7 @@ _COMMANDS: list[Callable[..., None]] = [
 ]
 for order, command in enumerate(_COMMANDS):
     app.command(command, sort_key=order)
+app.command(serving.serve, sort_key=len(_COMMANDS), config=config.Env("NEXTCLICK_", command=False))
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

@@ -1,11 +1,13 @@
 """Arguments that several commands take, and how results are printed."""
 
 import json
+import re
 from typing import Annotated, Any
 
 from cyclopts import Group, Parameter
 
 from nextclick.data.options import ReadOptions
+from nextclick.errors import InputError
 from nextclick.evaluation.protocol import Protocol
 
 Log = Annotated[
@@ -37,3 +39,22 @@ AS_FOUND, USUAL_RULES = ReadOptions(), Protocol()
 def show(result: Any, as_json: bool) -> None:
     """Print an object that has `to_dict`, and whose `str` is for people."""
     print(json.dumps(result.to_dict(), indent=2) if as_json else result)
+
+
+def parse_where(conditions: list[str] | None) -> dict[str, Any]:
+    """Conditions such as price<=50. Several values for one attribute mean any of them."""
+    where: dict[str, Any] = {}
+    for condition in conditions or []:
+        if not (match := re.fullmatch(r"(.+?)(<=|>=|!=|=)(.*)", condition)):
+            raise InputError(f"--where takes name=value, !=, <= or >=, not {condition!r}")
+        name, sign, value = map(str.strip, match.groups())
+        entry = where.setdefault(name, [] if sign == "=" else {})
+        if isinstance(entry, list) != (sign == "="):
+            raise InputError(f"--where cannot mix = with other signs for {name!r}")
+        if sign == "=":
+            entry.append(value)
+        elif sign == "!=":
+            entry.setdefault("not", []).append(value)
+        else:
+            entry["max" if sign == "<=" else "min"] = value
+    return where

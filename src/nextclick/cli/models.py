@@ -2,12 +2,26 @@
 
 from dataclasses import asdict
 from json import dumps
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
+import msgspec
 from cyclopts import Parameter
 
 import nextclick
-from nextclick.cli.arguments import AS_FOUND, Bound, Fill, Folder, Json, Length, Log, Reading, Spec
+from nextclick.cli.arguments import (
+    AS_FOUND,
+    Bound,
+    Fill,
+    Folder,
+    Items,
+    Json,
+    Length,
+    Log,
+    Reading,
+    Spec,
+    Threads,
+    parse_where,
+)
 from nextclick.data.units import MAX_SESSION_CLICKS
 from nextclick.progress import notes
 from nextclick.tables import text_table
@@ -19,12 +33,21 @@ def fit(
     *,
     output: Annotated[str, Parameter(name=["--output", "-o"], help="The folder to save to.")],
     model: Spec = None,
+    items: Items = None,
+    threads: Threads = None,
     max_session_clicks: Bound = MAX_SESSION_CLICKS,
     json: Json = False,
     reading: Reading = AS_FOUND,
 ) -> None:
     """Fit a model to a log, and save it."""
-    fitted = nextclick.fit(log, model, max_session_clicks=max_session_clicks, options=reading)
+    fitted = nextclick.fit(
+        log,
+        model,
+        items=items,
+        threads=threads,
+        max_session_clicks=max_session_clicks,
+        options=reading,
+    )
     fitted.save(output)
     stats = fitted.stats
     if json:
@@ -45,7 +68,9 @@ def recommend(
     fill: Fill = True,
     exclude: list[str] | None = None,
     only: list[str] | None = None,
+    where: list[str] | None = None,
     session_id: str | None = None,
+    explain: bool = False,
     json: Json = False,
 ) -> None:
     """List the items most likely to be opened next.
@@ -54,22 +79,37 @@ def recommend(
         repeats: Which items of the session the list may hold.
         exclude: An item never to list. Repeat it for more.
         only: An item that may be listed. Repeat it for more.
+        where: A condition such as category=Tents, colour!=red or price<=50. Repeat it for more.
         session_id: The session's id, if the model has learned it.
+        explain: Say why each item is there.
     """
     model = nextclick.load(folder)
-    if unknown := [item for item in items if item not in model]:
+    if unknown := [item for item in items if item not in model and not model.item(item)]:
         notes.warning("Passed over unknown items: %s", ", ".join(map(repr, unknown)))
     found = model.recommend(
-        items, n, repeats=repeats, fill=fill, exclude=exclude, only=only, session_id=session_id
+        items,
+        n,
+        repeats=repeats,
+        fill=fill,
+        exclude=exclude,
+        only=only,
+        session_id=session_id,
+        where=parse_where(where),
+        explain=explain,
     )
     if json:
-        print(dumps({"items": found.items, "scores": found.scores, "sources": found.sources}))
-    else:
-        scores = [f"{score:.4g}" for score in found.scores]
-        rows = zip(found.items, scores, found.sources, strict=True)
-        print(text_table([("Item", "Score", "Source"), *rows], "<><"))
-
-
-def demo() -> None:
-    """Try nextclick on a simulated shop."""
-    print(nextclick.evaluate(nextclick.simulate_shop().clicks))
+        print(
+            dumps(
+                {
+                    name: value
+                    for name, value in msgspec.to_builtins(found).items()
+                    if value is not None
+                }
+            )
+        )
+        return
+    columns: dict[str, Any] = {"Item": found.items, "Score": [f"{s:.4g}" for s in found.scores]}
+    if any(titles := [model.item(item).get("title", "") for item in found.items]):
+        columns["Title"] = titles
+    columns |= {"Source": found.sources} | ({"Why": found.reasons} if explain else {})
+    print(text_table([list(columns), *zip(*columns.values(), strict=True)], "<><<<"))

@@ -74,3 +74,8 @@ def extended(log: Log, keys: Array, items: Array, times: Array) -> Log:
         log.item_ids,
         numbers[log.robots],
     )
+
+
+def empty_log() -> Log:
+    numbers, wide = np.empty(0, np.uint32), np.empty(0, np.int64)
+    return Log(numbers, numbers, wide, wide, [], numbers)

@@ -8,8 +8,9 @@ import numpy as np
 
 from nextclick.compiled import Array
 from nextclick.data.units import SECOND
-from nextclick.index.ids import Id
-from nextclick.index.log import Log, extended
+from nextclick.index.ids import Id, session_key
+from nextclick.index.index import Index
+from nextclick.index.log import Log, empty_log, extended
 from nextclick.index.lookup import read_session
 from nextclick.index.retention import Retention
 from nextclick.models.base import Learned
@@ -86,3 +87,18 @@ class Keeper:
         """A row of items and a row of times, valid until the next call."""
         index = self.runner.index
         return self._found[:, : read_session(index.store, index.directory, key, self._found)]
+
+    def visit(self, key: int, now: int, idle: int) -> list[Id]:
+        """A session's items since its last pause of over `idle` microseconds."""
+        items, times = self.session(key)
+        pauses = np.flatnonzero(np.diff(times, append=now) > idle)
+        ids = self.runner.index.vocabulary.ids
+        return [ids[item] for item in items[pauses[-1] + 1 if len(pauses) else 0 :].tolist()]
+
+    def warm_up(self) -> None:
+        """Compile or load every kernel that serving calls, so that no request waits for one."""
+        index = self.runner.index
+        self.runner.compile()
+        index.compile_learning()
+        self.session(session_key(""))
+        Index.build(empty_log(), 1, True).to_log()

@@ -22,7 +22,7 @@ from nextclick.recommender.runner import Runner, new_lists, thread_count
 MAX_CLICKS = 8_000_000  # older clicks are left out of training, which caps its cost
 REPLAYED_SHARE = 0.4
 STAGES = 0, 0.19, 0.38, 0.57, 0.76, 0.95, 1
-LIVE_SHARE = 0.4
+LIVE_SHARE = 0.5
 _PAUSE = 60 * DAY
 _ROWS = 256  # queries recorded at a time
 

@@ -27,7 +27,7 @@ from nextclick.models.likeness import THIN, Kin
 from nextclick.models.scratch import Scratch, Tally, query_window
 from nextclick.models.sources import credit
 
-HALF_LIVES = 15 * MINUTE, 6 * HOUR, 4 * DAY
+HALF_LIVES = 10 * MINUTE, 6 * HOUR, 4 * DAY
 
 
 class BlendParameters(NamedTuple):
@@ -53,10 +53,10 @@ class Blend(Model, frozen=True):
         "shortlist": (40, 160),
     }
 
-    k_recent: Annotated[int, msgspec.Meta(ge=1, le=20_000)] = 600
+    k_recent: Annotated[int, msgspec.Meta(ge=1, le=20_000)] = 500
     k_second: Annotated[int, msgspec.Meta(ge=0, le=20_000)] = 400
-    shortlist: Annotated[int, msgspec.Meta(ge=1, le=1000)] = 80
-    examples: Annotated[int, msgspec.Meta(ge=0, le=5_000_000)] = 240_000
+    shortlist: Annotated[int, msgspec.Meta(ge=1, le=1000)] = 72
+    examples: Annotated[int, msgspec.Meta(ge=0, le=5_000_000)] = 300_000
     seed: Seed = 0
 
     def parameters(self, index: Index, learned: Learned, rows: int = 1) -> BlendParameters:

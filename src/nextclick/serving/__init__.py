@@ -1,0 +1,1 @@
+"""HTTP, the durable click log, and the console."""

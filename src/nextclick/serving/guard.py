@@ -1,0 +1,66 @@
+"""Who may call what: keys, other sites' pages, and names that only pretend to be this machine."""
+
+from base64 import b64decode
+from contextlib import suppress
+from enum import IntEnum
+from hmac import compare_digest
+
+from starlette.exceptions import HTTPException
+
+from nextclick.serving.settings import Settings, is_loopback
+
+
+class Access(IntEnum):
+    PROBE = 0  # holds no data
+    SERENADE = 1
+    API = 2
+    ADMIN = 3
+
+
+def _offered_key(headers: dict[bytes, bytes]) -> bytes:
+    scheme, _, value = headers.get(b"authorization", b"").partition(b" ")
+    if scheme.lower() == b"basic":  # as a browser sends it for the console, with any user name
+        with suppress(ValueError):
+            return b64decode(value).partition(b":")[2]
+    return value.strip() if scheme.lower() == b"bearer" else headers.get(b"x-api-key", b"")
+
+
+class Guard:
+    def __init__(self, settings: Settings) -> None:
+        self._api, self._admin = (
+            (key or "").encode() for key in (settings.api_key, settings.admin_key)
+        )
+        self._open_serenade, self._known_host = settings.open_serenade, b"localhost"
+
+    def _check_host(self, host: bytes) -> None:
+        """Another site can point its own name at 127.0.0.1, and would then pass for this one."""
+        text = host.decode("latin-1")
+        if not is_loopback(
+            text[1:].partition("]")[0] if text[:1] == "[" else text.partition(":")[0]
+        ):
+            raise HTTPException(403, "without keys, the Host header must be localhost or 127.0.0.1")
+        self._known_host = host
+
+    def check(self, headers: dict[bytes, bytes], access: Access, is_page: bool) -> None:
+        if access == Access.PROBE:
+            return
+        host, origin = headers.get(b"host", b"localhost"), headers.get(b"origin")
+        site = headers.get(b"sec-fetch-site")
+        if site is None:
+            foreign = origin is not None and origin.partition(b"://")[2] != host
+        else:
+            foreign = site not in (b"same-origin", b"none")
+        if foreign and not (is_page and headers.get(b"sec-fetch-dest") == b"document"):
+            raise HTTPException(403, "pages on other sites may not call this service")
+        if not self._admin:
+            if host != self._known_host:
+                self._check_host(host)
+        elif not (access == Access.SERENADE and self._open_serenade):
+            key = _offered_key(headers)
+            is_api = compare_digest(key, self._api)
+            if not (compare_digest(key, self._admin) or (is_api and access <= Access.API)):
+                if is_api:
+                    raise HTTPException(403, "this route needs the admin key")
+                scheme = 'Basic realm="nextclick"' if access == Access.ADMIN else "Bearer"
+                message = "send a key as Authorization: Bearer KEY"
+                raise HTTPException(401, message, {"WWW-Authenticate": scheme})

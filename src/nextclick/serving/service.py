@@ -1,0 +1,158 @@
+"""The running service: a model that follows the click log, and the upkeep of its snapshots."""
+
+import asyncio
+import fcntl
+import gc
+import sys
+import time
+from contextlib import suppress
+from pathlib import Path
+
+import msgspec
+
+from nextclick.errors import InputError
+from nextclick.index.folder import stamp_of
+from nextclick.index.retention import FOREVER, Retention
+from nextclick.models.spec import parse_spec
+from nextclick.progress import notes
+from nextclick.serving.embedded import SqliteStore
+from nextclick.serving.events import Event, Store, UnavailableError
+from nextclick.serving.group import GroupWriter
+from nextclick.serving.restore import State, open_reader, restore
+from nextclick.serving.settings import Settings
+from nextclick.serving.snapshot import Order
+
+_TICK = 0.25  # seconds between looks at whether upkeep is due
+_AFTER_FAILURE = 10.0
+_LEAST_BACKLOG = 30_000  # events, or a quarter of the model: a snapshot comes before it fills
+
+
+class Service:
+    """Everything but `__init__` runs on the event loop."""
+
+    def __init__(self, folder: Path, settings: Settings) -> None:
+        self.folder, self.settings = folder, settings
+        Retention(settings.retain_days, settings.retain_clicks)
+        parse_spec(settings.model)
+        folder.mkdir(parents=True, exist_ok=True)
+        self._lock = (folder / "server.lock").open("w")
+        try:
+            fcntl.flock(
+                self._lock, (fcntl.LOCK_SH if settings.store else fcntl.LOCK_EX) | fcntl.LOCK_NB
+            )
+        except BlockingIOError:
+            raise InputError(
+                f"another server is using {folder}; replicas need --store redis://..."
+            ) from None
+        self._reader = open_reader(folder, settings, create=True)
+        self._store = self._open_store()
+        self.append = (writer := GroupWriter(self._store.write)).append
+        self._writer, self._starting = writer, "warming up"
+        self._state: State | None = None
+        self.snapshots = self.failed_snapshots = 0
+
+    def _open_store(self) -> Store:
+        settings = self.settings
+        if settings.store is None:
+            return SqliteStore(self.folder, self._apply)
+        from nextclick.serving.replicated import RedisStore
+
+        return RedisStore(settings.store, settings.stream, self._reader.identity, self._apply)
+
+    @property
+    def state(self) -> State:
+        if self._state is None:
+            raise UnavailableError(f"not ready: {self._starting}")
+        return self._state
+
+    def check_ready(self) -> None:
+        if self.state and self._store.problem:
+            raise UnavailableError(f"not ready: {self._store.problem}")
+
+    async def refresh(self) -> None:
+        """Take in what other replicas have acknowledged. If Redis is away, answer without it."""
+        if not self._store.problem:
+            with suppress(UnavailableError):
+                await self._store.catch_up()
+
+    def _apply(self, events: list[Event], position: int) -> None:
+        self.state.apply(events, position)
+
+    def _warm_state(self) -> State:
+        state = restore(self.folder, self.settings, self._reader)
+        state.keeper.warm_up()
+        state.model.recommend(state.keeper.runner.index.vocabulary.ids[:1], explain=True)
+        state.catch_up(self._reader)
+        return state
+
+    async def _take_up_folder(self) -> None:
+        state = await asyncio.to_thread(self._warm_state)
+        async with self._store.pause:  # no write is between its commit and being applied
+            state.catch_up(self._reader)
+            self._state = state
+            self._store.start(state.position)
+
+    async def start(self) -> None:
+        """Wait for a model that can catch up. A damaged one raises InputError."""
+        while self._state is None:
+            try:
+                await self._take_up_folder()
+            except UnavailableError as error:
+                if self._starting != str(error):
+                    notes.error("Not ready: %s", error)
+                self._starting = str(error)
+                await asyncio.sleep(1)
+        gc.freeze()  # a full collection over all that was imported would stall requests
+
+    async def _write_snapshot(self, may_train: bool) -> bool:
+        command = sys.executable, "-P", "-m", "nextclick.serving.snapshot"
+        child = await asyncio.create_subprocess_exec(
+            *command, stdin=asyncio.subprocess.PIPE, start_new_session=True
+        )
+        assert child.stdin is not None
+        try:
+            child.stdin.write(
+                msgspec.json.encode(Order(str(self.folder), self.settings, may_train)) + b"\n"
+            )
+            saved = await child.wait() == 0
+        finally:
+            child.stdin.close()  # which ends the child, if this task was cancelled
+        self.snapshots += saved
+        self.failed_snapshots += not saved
+        return saved
+
+    def _erasure_is_unsaved(self) -> bool:
+        return self.state.erased_at > max(self.state.saved_at, 0)
+
+    async def _trim(self) -> None:
+        if (cutoff := self.state.cutoff) != FOREVER:
+            await self._store.trim(self.state.saved_at, cutoff)
+
+    async def keep_up(self) -> None:
+        last = time.monotonic()
+        while True:
+            await asyncio.sleep(_TICK)
+            try:
+                state = self.state
+                backlog = state.position - max(state.saved_at, 0)
+                late = backlog > 0 and time.monotonic() - last > self.settings.snapshot_seconds
+                filling = backlog > max(_LEAST_BACKLOG, state.model.stats.clicks // 4)
+                erasing = self._erasure_is_unsaved()
+                if stamp_of(self.folder) == state.stamp and (late or filling or erasing):
+                    if not await self._write_snapshot(may_train=late or filling):
+                        await asyncio.sleep(_AFTER_FAILURE)
+                    last = time.monotonic()
+                if stamp_of(self.folder) not in (state.stamp, ""):
+                    await self._take_up_folder()
+                    await self._trim()
+            except Exception as error:
+                notes.error("Upkeep failed, and the present model serves on: %s", error)
+                await asyncio.sleep(_AFTER_FAILURE)
+
+    async def close(self) -> None:
+        await self._writer.drain()
+        if self._state is not None and self._erasure_is_unsaved():
+            await self._write_snapshot(may_train=False)
+        await self._store.close()
+        self._reader.close()
+        self._lock.close()

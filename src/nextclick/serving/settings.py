@@ -1,0 +1,76 @@
+"""The service's settings. The command line reads this file, so it imports nothing slow."""
+
+import ipaddress
+from contextlib import suppress
+from dataclasses import dataclass, field
+
+from nextclick.errors import InputError, whole_number
+
+SHORTEST_KEY = 16
+
+
+def is_loopback(host: str) -> bool:
+    with suppress(ValueError):
+        return ipaddress.ip_address(host).is_loopback
+    return host.lower() == "localhost"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings:
+    host: str = "127.0.0.1"
+    """The address to listen on. Any but a loopback one needs both keys."""
+
+    port: int = 8000
+    """0 takes a free port."""
+
+    api_key: str | None = field(default=None, repr=False)
+    """For recommendations, clicks and metrics. The environment keeps it out of `ps`."""
+
+    admin_key: str | None = field(default=None, repr=False)
+    """For items, erasure and the console."""
+
+    open_serenade: bool = False
+    """Let Serenade's route be used without a key."""
+
+    store: str | None = field(default=None, repr=False)
+    """A redis:// address that replicas share. By default, SQLite in the folder."""
+
+    stream: str = "nextclick"
+    """The name of this site's clicks in Redis."""
+
+    model: str | None = None
+    """The model to start from nothing, if the folder has none."""
+
+    retain_days: float | None = None
+    """Drop sessions that ended this long before the newest click. By default, keep all."""
+
+    retain_clicks: int | None = None
+    """Drop sessions older than this many clicks."""
+
+    snapshot_seconds: float = 300
+    """Save the model this often while clicks arrive."""
+
+    max_open_sessions: int = 2_000_000
+    """Refuse new sessions while this many have clicked in the last 30 minutes."""
+
+    def __post_init__(self) -> None:
+        whole_number("port", self.port, 0, 65_535)
+        whole_number("max_open_sessions", self.max_open_sessions, 1, 10**9)
+        if not self.snapshot_seconds > 0:
+            raise InputError(f"--snapshot-seconds must be above 0, not {self.snapshot_seconds}")
+        if self.store is not None and not self.store.startswith(
+            ("redis://", "rediss://", "unix://")
+        ):
+            raise InputError("--store takes an address such as redis://127.0.0.1:6379/0")
+        keys = self.api_key, self.admin_key
+        if keys == (None, None) and is_loopback(self.host):
+            return
+        if None in keys:
+            cause = "keys come as a pair" if any(keys) else f"{self.host} is not a loopback address"
+            raise InputError(
+                f"{cause}: set NEXTCLICK_API_KEY and NEXTCLICK_ADMIN_KEY (--api-key, --admin-key)"
+            )
+        if self.api_key == self.admin_key or min(len(key or "") for key in keys) < SHORTEST_KEY:
+            raise InputError(
+                f"the two keys must differ, and have {SHORTEST_KEY} characters or more"
+            )
