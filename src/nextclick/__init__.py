@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from nextclick.data.shop import simulate_shop as simulate_shop
     from nextclick.errors import InputError as InputError
     from nextclick.evaluation.evaluate import evaluate as evaluate
+    from nextclick.evaluation.tuning import tune as tune
     from nextclick.models.bcsp import BCSP as BCSP
     from nextclick.models.blend.model import Blend as Blend
     from nextclick.models.capacity import Capacity as Capacity
@@ -38,6 +39,7 @@ _HOMES = {
     "simulate_shop": "data.shop",
     "InputError": "errors",
     "evaluate": "evaluation.evaluate",
+    "tune": "evaluation.tuning",
     "CKNN": "models.cknn",
     "Blend": "models.blend.model",
     "BCSP": "models.bcsp",

@@ -18,6 +18,7 @@ import xxhash
 from numba.core import caching
 from numpy.typing import NDArray
 
+from nextclick.linking import DraftCompiler, KernelCompiler
 from nextclick.progress import notes
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -28,7 +29,8 @@ u32 = cast(Callable[[Any], int], np.uint32)
 u64 = cast(Callable[[Any], int], np.uint64)
 i64 = cast(Callable[[Any], int], np.int64)
 
-OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
+_OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
+OPTIONS: dict[str, Any] = _OPTIONS | {"pipeline_class": DraftCompiler, "no_cpython_wrapper": True}
 
 
 @functools.cache
@@ -114,13 +116,13 @@ def _warn_unsaved() -> None:
 
 def kernel(function: Function) -> Function:
     """Compile a function that Python calls."""
-    dispatcher = numba.njit(nogil=True, **OPTIONS)(function)
+    dispatcher = numba.njit(nogil=True, pipeline_class=KernelCompiler, **_OPTIONS)(function)
     dispatcher._cache = _Cache(function)
     return cast(Function, dispatcher)
 
 
 def _inner(function: Function, forceinline: bool) -> Function:
-    dispatcher = numba.njit(no_cpython_wrapper=True, forceinline=forceinline, **OPTIONS)(function)
+    dispatcher = numba.njit(forceinline=forceinline, **OPTIONS)(function)
     template = dispatcher.get_call_template
     # Numba would compile another copy for each constant that is passed as an argument.
     dispatcher.get_call_template = lambda types, named: template(

@@ -119,13 +119,18 @@ class _Structure:
             self._stream(pairs, values, asked, answers)
         return answers
 
+    def ask_many(self, ones: Any, others: Any) -> Array:
+        """The capacity of each pair; for a Graph, its direct weight."""
+        with self._lock:
+            answers = np.empty(len(ones))
+            self._stream(_NO_PAIRS, _NO_VALUES, self._pairs(ones, others), answers)
+        return answers
+
     def _between(self, one: Hashable, other: Hashable) -> float:
         with self._lock:
             if one not in self._numbers or other not in self._numbers:
                 return 0.0
-            answers = np.empty(1)
-            self._stream(_NO_PAIRS, _NO_VALUES, self._pairs((one,), (other,)), answers)
-        return float(answers[0])
+            return float(self.ask_many((one,), (other,))[0])
 
     def _length(self, n: int | None) -> int:
         return len(self) if n is None else min(whole_number("n", n, 1, 2**62), len(self))

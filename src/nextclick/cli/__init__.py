@@ -8,6 +8,8 @@ from collections.abc import Callable, Sequence
 from cyclopts import App, CycloptsError, Parameter, config
 
 from nextclick.cli import logs, models, serving
+from nextclick.cli.arguments import invocation
+from nextclick.cli.studies import study
 from nextclick.errors import InputError
 from nextclick.progress import notes
 from nextclick.tables import printable
@@ -27,10 +29,13 @@ _COMMANDS: list[Callable[..., None]] = [
     logs.evaluate,
     models.fit,
     models.recommend,
+    models.export,
+    logs.tune,
 ]
 for order, command in enumerate(_COMMANDS):
     app.command(command, sort_key=order)
 app.command(serving.serve, sort_key=len(_COMMANDS), config=config.Env("NEXTCLICK_", command=False))
+app.command(study)
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -38,8 +43,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
     handler = logging.StreamHandler()
     notes.addHandler(handler)
     notes.setLevel(logging.INFO)
+    invocation[:] = sys.argv[1:] if arguments is None else arguments
     try:
-        app(arguments, exit_on_error=False, print_error=False)
+        app(invocation, exit_on_error=False, print_error=False)
         sys.stdout.flush()
     except BrokenPipeError:  # as after `| head`
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

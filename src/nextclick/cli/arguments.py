@@ -1,14 +1,23 @@
 """Arguments that several commands take, and how results are printed."""
 
 import json
+import os
 import re
+import shlex
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
+from importlib import import_module
+from pathlib import Path
 from typing import Annotated, Any
 
 from cyclopts import Group, Parameter
 
+import nextclick
 from nextclick.data.options import ReadOptions
 from nextclick.errors import InputError
 from nextclick.evaluation.protocol import Protocol
+from nextclick.progress import notes
 
 Log = Annotated[
     str,
@@ -23,6 +32,10 @@ TestLog = Annotated[
 ]
 Items = Annotated[str | None, Parameter(help="An item table: id, title and any attributes.")]
 Spec = Annotated[str | None, Parameter(help="A model, as name or name:key=value,key=value.")]
+Report = Annotated[str | None, Parameter(help="Also write the result as one HTML page.")]
+Spark = Annotated[
+    str | None, Parameter(help="Run on this Spark master, such as local[*]. Logs must be Parquet.")
+]
 Json = Annotated[bool, Parameter(help="Print the result as JSON.")]
 Threads = Annotated[int | None, Parameter(help="Default: all cores.")]
 Length = Annotated[int, Parameter(name=["-n", "--n"], help="The length of each list.")]
@@ -35,10 +48,40 @@ Rules = Annotated[Protocol, Parameter(name="*", group=Group("Protocol", sort_key
 
 AS_FOUND, USUAL_RULES = ReadOptions(), Protocol()
 
+invocation: list[str] = []  # the arguments of the running command
+
 
 def show(result: Any, as_json: bool) -> None:
     """Print an object that has `to_dict`, and whose `str` is for people."""
     print(json.dumps(result.to_dict(), indent=2) if as_json else result)
+
+
+def check_report(path: str | None) -> None:
+    """Refuse before the work, not after it."""
+    if path is not None and Path(path).suffix.lower() not in (".html", ".htm"):
+        raise InputError(f"a report is a page, so {path} must end in .html")
+    if path is not None and not os.access(Path(path).parent, os.W_OK):
+        raise InputError(f"the folder of {path} does not exist, or cannot be written to")
+
+
+def publish(result: Any, document: Any, path: str | None, as_json: bool) -> None:
+    if document is not None:
+        document.command = shlex.join(["nextclick", *invocation])
+    show(result, as_json)
+    if path is not None:
+        document.save(path)
+        notes.info("Wrote %s", path)
+
+
+@contextmanager
+def verb(name: str, spark: str | None, threads: int | None) -> Iterator[Any]:
+    """One of the library's functions, on this machine or on Spark."""
+    if spark is None:
+        yield partial(getattr(nextclick, name), threads=threads)
+        return
+    jobs = import_module("nextclick.spark")
+    with jobs.session_for(spark) as session:
+        yield partial(getattr(jobs, name), session)
 
 
 def parse_where(conditions: list[str] | None) -> dict[str, Any]:

@@ -1,6 +1,6 @@
 """Commands that examine a log."""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
 from cyclopts import Parameter
 
@@ -9,15 +9,23 @@ from nextclick.cli.arguments import (
     AS_FOUND,
     USUAL_RULES,
     Bound,
+    Items,
     Json,
     Log,
     Reading,
+    Report,
     Rules,
+    Spark,
+    Spec,
     TestLog,
     Threads,
+    check_report,
+    publish,
     show,
+    verb,
 )
 from nextclick.data.units import MAX_SESSION_CLICKS
+from nextclick.errors import InputError
 
 
 def inspect(
@@ -40,13 +48,48 @@ def evaluate(
     model: Annotated[
         list[str] | None, Parameter(help="A model's spec. Repeat it to compare several.")
     ] = None,
+    items: Items = None,
     threads: Threads = None,
+    spark: Spark = None,
+    report: Report = None,
     json: Json = False,
     rules: Rules = USUAL_RULES,
     reading: Reading = AS_FOUND,
 ) -> None:
     """Measure how well the next click can be predicted."""
-    result = nextclick.evaluate(
-        log, model, test=test, threads=threads, options=reading, **vars(rules)
-    )
-    show(result, json)
+    check_report(report)
+    if report and spark:
+        raise InputError("--report needs a live replay, which Spark cannot spread; leave one out")
+    extra = {"report": True} if report else {}
+    with verb("evaluate", spark, threads) as run:
+        result = run(log, model, test=test, items=items, options=reading, **vars(rules), **extra)
+    publish(result, result.report, report, json)
+
+
+def tune(
+    log: Log,
+    /,
+    *,
+    model: Spec = None,
+    trials: int | None = None,
+    seconds: float | None = None,
+    metric: Literal["ndcg", "hr", "mrr"] = "ndcg",
+    journal: str | None = None,
+    items: Items = None,
+    threads: Threads = None,
+    spark: Spark = None,
+    json: Json = False,
+    rules: Rules = USUAL_RULES,
+    reading: Reading = AS_FOUND,
+) -> None:
+    """Search for better settings on a validation cut, and print a spec to paste.
+
+    Args:
+        trials: How many to have in all, with those in the journal. Default: 40.
+        seconds: Start no trial after this long.
+        metric: What to raise.
+        journal: A file that records each trial. Name it again to resume.
+    """
+    budget = {"trials": trials, "seconds": seconds, "metric": metric, "journal": journal}
+    with verb("tune", spark, threads) as run:
+        show(run(log, model, items=items, options=reading, **budget, **vars(rules)), json)

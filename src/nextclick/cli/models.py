@@ -2,6 +2,7 @@
 
 from dataclasses import asdict
 from json import dumps
+from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import msgspec
@@ -18,12 +19,16 @@ from nextclick.cli.arguments import (
     Length,
     Log,
     Reading,
+    Spark,
     Spec,
     Threads,
     parse_where,
+    verb,
 )
 from nextclick.data.units import MAX_SESSION_CLICKS
+from nextclick.errors import InputError
 from nextclick.progress import notes
+from nextclick.serving.settings import Settings
 from nextclick.tables import text_table
 
 
@@ -35,19 +40,18 @@ def fit(
     model: Spec = None,
     items: Items = None,
     threads: Threads = None,
+    spark: Spark = None,
     max_session_clicks: Bound = MAX_SESSION_CLICKS,
     json: Json = False,
     reading: Reading = AS_FOUND,
 ) -> None:
     """Fit a model to a log, and save it."""
-    fitted = nextclick.fit(
-        log,
-        model,
-        items=items,
-        threads=threads,
-        max_session_clicks=max_session_clicks,
-        options=reading,
-    )
+    if Path(output).is_file():
+        raise InputError(f"{output} is a file; a model is saved to a folder")
+    with verb("fit", spark, threads) as run:
+        fitted = run(
+            log, model, items=items, max_session_clicks=max_session_clicks, options=reading
+        )
     fitted.save(output)
     stats = fitted.stats
     if json:
@@ -113,3 +117,59 @@ def recommend(
         columns["Title"] = titles
     columns |= {"Source": found.sources} | ({"Why": found.reasons} if explain else {})
     print(text_table([list(columns), *zip(*columns.values(), strict=True)], "<><<<"))
+
+
+def export(
+    folder: Folder,
+    /,
+    *,
+    output: Annotated[str, Parameter(name=["--output", "-o"])],
+    sessions: str | None = None,
+    clicks: bool = False,
+    store: Annotated[str | None, Parameter(env_var="NEXTCLICK_STORE")] = None,
+    stream: Annotated[str, Parameter(env_var="NEXTCLICK_STREAM")] = "nextclick",
+    n: Length = 20,
+    repeats: Literal["skip-last", "skip-seen", "allow"] = "skip-last",
+    fill: Fill = True,
+    where: list[str] | None = None,
+    threads: Threads = None,
+    spark: Spark = None,
+    json: Json = False,
+    reading: Reading = AS_FOUND,
+) -> None:
+    """Write a list for every item or for given sessions, or the clicks that the service logged.
+
+    Args:
+        output: A .parquet, .csv or .jsonl file. With --spark, a new folder of Parquet files.
+        sessions: A log, for whose sessions to write lists.
+        clicks: Write the logged clicks, as a click log.
+        store: With --clicks: the replicas' Redis address.
+        stream: With --clicks: the name of their clicks in Redis.
+        repeats: Which items of the session a list may hold.
+        where: A condition such as category=Tents. Repeat it for more.
+    """
+    rules: dict[str, Any] = {
+        "repeats": repeats,
+        "fill": fill,
+        "where": parse_where(where),
+        "options": reading,
+    }
+    if (clicks and (sessions or spark)) or (spark and not sessions):
+        raise InputError("--spark needs --sessions, and --clicks goes with neither")
+    if clicks:
+        from nextclick.recommender.export import write_frames
+        from nextclick.serving.logged import logged_clicks
+
+        rows = write_frames(
+            logged_clicks(Path(folder), Settings(store=store, stream=stream)), output
+        )
+    elif spark:
+        if Path(output).exists():
+            raise InputError(f"{output} exists; Spark writes a new folder")
+        with verb("recommend", spark, threads) as run:
+            lists = run(nextclick.load(folder), sessions, n, **rules)
+            lists.write.parquet(output)
+            rows = lists.sparkSession.read.parquet(output).count()
+    else:
+        rows = nextclick.load(folder).export(output, sessions, n, threads=threads, **rules)
+    print(dumps({"file": output, "rows": rows}) if json else f"Wrote {rows:,} rows to {output}.")

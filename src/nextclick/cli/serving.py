@@ -50,9 +50,7 @@ def demo(*, serve: bool | None = None, port: int = 8000, json: Json = False) -> 
     if json:
         show(result, json)
         return
-    print(
-        f"A simulated shop: no real visitor is in it, and its figures say nothing of yours.\n\n{result}"
-    )
+    print(f"A simulated shop. Its figures say nothing of a real one.\n\n{result}")
     model = nextclick.fit(shop.clicks, items=shop.items)
     visit = model.recommend([], 1).items
     visit += model.recommend(visit, 1).items

@@ -51,6 +51,16 @@ def _refuse_unnamed_times(part: Part, layout: Layout) -> None:
             )
 
 
+def idle_minutes(layout: Layout, options: ReadOptions) -> float:
+    """The pause that cuts sessions, or 0."""
+    timed, by_visitor = "time" in layout.columns, not layout.columns.keys() & {"session", "visit"}
+    if options.idle_minutes is None:
+        return IDLE_MINUTES * (by_visitor and timed and not layout.ratings)
+    if options.idle_minutes and not timed:
+        raise InputError("idle_minutes needs times, and the log has none")
+    return options.idle_minutes
+
+
 class _Collector:
     """Checks and numbers the parts of one log."""
 
@@ -102,9 +112,9 @@ class _Collector:
             readings = [times + offset * 1000 for times in readings]
         return readings
 
-    def add(self, part: Part) -> None:
+    def add(self, part: Part) -> Rows | None:
         if part.frame.width == 0:
-            return
+            return None
         layout = self._layout_for(part)
         columns, rows = layout.columns, Rows(part, self.reading)
         self.reading.columns = dict(columns)
@@ -120,6 +130,7 @@ class _Collector:
         self._numbers.append((self._sessions.add(sessions), self._items.add(items)))
         if times:
             self._times.append((times[0].to_numpy(), times[1].to_numpy() if times[1:] else None))
+        return rows
 
     def clicks(self) -> Clicks:
         assert self.layout is not None
@@ -138,15 +149,11 @@ class _Collector:
             item_ids = without_spreadsheet_decimals(item_ids, "item", reading)
         clicks = Clicks(sessions, items, times, session_ids, item_ids, "time" in columns, reading)
 
-        idle, by_visitor = self.options.idle_minutes, not columns.keys() & {"session", "visit"}
-        if idle and not clicks.timed:
-            raise InputError("idle_minutes needs times, and the log has none")
-        if idle is None:
-            idle = IDLE_MINUTES * (by_visitor and clicks.timed and not self.layout.ratings)
+        idle = idle_minutes(self.layout, self.options)
         if idle:
             reading.sessions = f"cut at pauses of over {idle:g} minutes"
             return cut_sessions(clicks, idle)
-        if by_visitor:
+        if not columns.keys() & {"session", "visit"}:
             reading.sessions = "one for each visitor"
         return clicks
 
@@ -181,3 +188,14 @@ def read_clicks(source: Any, options: ReadOptions | None = None, **settings: Any
         reading.remark(f"Left out {reading.other_events:,} row(s) of other event types (--events).")
     report(reading)
     return clicks
+
+
+def read_numbered(
+    frame: pl.DataFrame, options: ReadOptions, numbers: pl.Series
+) -> tuple[Clicks, Array]:
+    """Read some rows of a larger log. Also gives the numbers of the rows that became clicks."""
+    collector = _Collector(options)
+    rows = collector.add(Part(frame, "the log", lambda row: f"row {numbers[row]}"))
+    assert rows is not None
+    report(collector.reading)
+    return collector.clicks(), rows.surviving(numbers).to_numpy()

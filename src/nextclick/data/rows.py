@@ -23,6 +23,7 @@ class Rows:
         self.part, self._reading = part, reading
         self._frame = part.frame
         self._origins: pl.Series | None = None  # rows of the part, once some are left out
+        self._good: pl.Series | None = None
         self._faults: list[tuple[pl.Series, pl.Series, str, Callable[[Any], str]]] = []
 
     def column(self, name: str) -> pl.Series:
@@ -77,4 +78,10 @@ class Rows:
             cause = f"{shown(whole)} has no {role}" if raw[row] in (None, "") else why(raw[row])
             place = self.part.place(row if self._origins is None else self._origins[row])
             self._reading.reject(f"{self.part.source}, {place}", cause, len(bad))
-        return [column.filter(~faulty) for column in columns]
+        self._good = ~faulty
+        return [column.filter(self._good) for column in columns]
+
+    def surviving(self, values: pl.Series) -> pl.Series:
+        """Of values for all rows of the part, those whose rows `good` let through."""
+        values = values if self._origins is None else values.gather(self._origins)
+        return values if self._good is None else values.filter(self._good)

@@ -1,6 +1,7 @@
 """Cutting a log in time, into clicks to train on and sessions to test on."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -39,40 +40,55 @@ def _cut_at(clicks: Clicks, starts: NDArray[np.int64], cut: int, description: st
     return Split(clicks.take(clicks.times < cut), clicks.take(test), description)
 
 
-def _latest_start(starts: NDArray[np.int64], count: int) -> int:
-    """The latest cut that leaves `count` sessions to test."""
-    return int(np.partition(starts, -count)[-count])
+@dataclass(frozen=True)
+class Starts:
+    """What choosing a cut needs to know of the sessions' first clicks."""
+
+    count: int
+    first: int
+    since: Callable[[int], int]  # how many start at a time or later
+    latest: Callable[[int], int]  # the latest cut that leaves so many
+    after: Callable[[int], int | None]  # the first start after a time
+
+
+def find_cut(starts: Starts, last_click: int, timed: bool, days: float) -> tuple[int, str]:
+    if starts.count < 2:
+        raise InputError("the log needs at least two sessions: one to train on and one to test")
+    tenth = math.ceil(starts.count / 10)
+    enough, cut = min(ENOUGH_SESSIONS, tenth), last_click - round(days * DAY)
+    if not timed:
+        cut, reason = starts.latest(tenth), "the last tenth of the sessions, in row order"
+    elif cut <= starts.first:
+        cut = starts.latest(tenth)
+        reason = f"the last tenth of the sessions, as the log spans no more than {_span(days)}"
+    elif (held := starts.since(cut)) < enough:
+        cut = starts.latest(enough)
+        reason = f"moved back, as the last {_span(days)} hold only {held:,} of the sessions"
+    else:
+        reason = f"the last {_span(days)}"
+    if cut <= starts.first:  # so many share the first time that none would be left to train on
+        if (second := starts.after(starts.first)) is None:
+            raise InputError(
+                "every session starts at the same time, so the log cannot be cut in time; "
+                "give a test log, or cut it by rows with --time none"
+            )
+        cut = second
+    return cut, (f"sessions from {to_text(cut)}: " if timed else "") + reason
 
 
 def last_days(clicks: Clicks, days: float = 1) -> Split:
     """Test on the sessions that start in the last `days`, or in enough of the log to be telling."""
     by_session = session_starts(clicks)
-    starts = by_session[by_session != _NEVER]
-    if len(starts) < 2:
-        raise InputError("the log needs at least two sessions: one to train on and one to test")
-    tenth, first = math.ceil(len(starts) / 10), int(starts.min())
-    enough = min(ENOUGH_SESSIONS, tenth)
-    cut = int(clicks.times.max()) - round(days * DAY)
-    held = int(np.count_nonzero(starts >= cut))
-    if not clicks.timed:
-        cut, reason = _latest_start(starts, tenth), "the last tenth of the sessions, in row order"
-    elif cut <= first:
-        cut = _latest_start(starts, tenth)
-        reason = f"the last tenth of the sessions, as the log spans no more than {_span(days)}"
-    elif held < enough:
-        cut = _latest_start(starts, enough)
-        reason = f"moved back, as the last {_span(days)} hold only {held:,} of the sessions"
-    else:
-        reason = f"the last {_span(days)}"
-    if cut <= first:  # so many sessions share the first time that none would be left to train on
-        if starts.max() == first:
-            raise InputError(
-                "every session starts at the same time, so the log cannot be cut in time; "
-                "give a test log, or leave out the time column to cut it by rows"
-            )
-        cut = int(starts[starts > first].min())
-    where = f"sessions from {to_text(cut)}: " if clicks.timed else ""
-    return _cut_at(clicks, by_session, cut, where + reason)
+    times = by_session[by_session != _NEVER]
+    starts = Starts(
+        len(times),
+        int(times.min(initial=_NEVER)),
+        since=lambda time: int(np.count_nonzero(times >= time)),
+        latest=lambda count: int(np.partition(times, -count)[-count]),
+        after=lambda time: int(times[times > time].min()) if times.max() > time else None,
+    )
+    last = int(clicks.times.max(initial=-_NEVER))
+    return _cut_at(clicks, by_session, *find_cut(starts, last, clicks.timed, days))
 
 
 def windows(clicks: Clicks, count: int, train_days: float | None, test_days: float) -> list[Split]:

@@ -1,114 +1,10 @@
 """Evaluation: fit on the training clicks, then predict every click of the test sessions."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass, fields
 from typing import Any
 
-import numpy as np
-
-from nextclick.compiled import Array
-from nextclick.data.read import read_clicks
-from nextclick.data.split import Split
-from nextclick.evaluation.metrics import METRICS, by_band
-from nextclick.evaluation.protocol import Protocol
-from nextclick.evaluation.report import Band, Evaluation, Result
-from nextclick.evaluation.splits import splits_for
-from nextclick.evaluation.trial import Run, Trial
-from nextclick.index.catalogue import Catalogue
-from nextclick.models.base import Model
-from nextclick.models.spec import parse_spec
-from nextclick.recommender.recommender import read_catalogue
-from nextclick.recommender.runner import policy_of, thread_count
-
-Models = str | Model | Iterable[str | Model] | None
-
-POSITIONS = {"1": 1, "2": 2, "3": 3, "4-5": 4, "6-10": 6, "11+": 11}  # clicks before the target
-FREQUENCIES = {"0": 0, "1-20": 1, "21-100": 21, "101-1000": 101, "1001+": 1001}  # its sessions
-
-
-@dataclass(frozen=True)
-class Setup:
-    """The logs of an evaluation, read and cut."""
-
-    protocol: Protocol
-    splits: list[Split]
-    robots: int
-    catalogue: Catalogue
-    threads: int
-
-    def trials(self) -> Iterable[Trial]:
-        return (Trial(split, self.protocol, self.threads, self.catalogue) for split in self.splits)
-
-
-def set_up(
-    clicks: Any, test: Any, items: Any, threads: int | None, settings: dict[str, Any]
-) -> Setup:
-    """`settings` holds fields of `Protocol` and options of `read_clicks`."""
-    rules = {field.name for field in fields(Protocol)}
-    protocol = Protocol(**{name: value for name, value in settings.items() if name in rules})
-    reading = {name: value for name, value in settings.items() if name not in rules}
-    policy_of(protocol.repeats)
-    threads, catalogue = thread_count(threads), read_catalogue(items, reading)
-    logs = read_clicks(clicks, **reading), None if test is None else read_clicks(test, **reading)
-    return Setup(protocol, *splits_for(*logs, protocol), catalogue, threads)
-
-
-def labelled(models: Models) -> list[tuple[str, Model]]:
-    specs = [models] if isinstance(models, str | Model) else list(models or [parse_spec(None)])
-    return [(str(spec), parse_spec(spec)) for spec in specs]
-
-
-class Tally:
-    """One model's runs, over all splits. Metrics are averaged, and bands pooled."""
-
-    def __init__(self, label: str) -> None:
-        self.label, self._runs = label, 0
-        self._samples: Any = 0.0
-        self._positions: Any = 0.0
-        self._frequencies: Any = 0.0
-        self._fit_seconds = self._predict_seconds = 0.0
-
-    def add(self, trial: Trial, run: Run) -> None:
-        questions, ranks = trial.targets.questions, run.outcomes.ranks
-        self._runs += 1
-        self._samples += trial.samples(run)
-        self._positions += by_band(ranks, np.diff(questions.queries[:, :2])[:, 0], POSITIONS)
-        self._frequencies += by_band(ranks, trial.degrees[questions.targets], FREQUENCIES)
-        self._fit_seconds += run.fit_seconds
-        self._predict_seconds += run.predict_seconds
-
-    def result(self, first: "Tally") -> Result:
-        def intervals(samples: Array) -> dict[str, tuple[float, float]]:
-            bounds = np.quantile(samples[1:] / self._runs, [0.025, 0.975], axis=0).T.tolist()
-            return dict(zip(METRICS, map(tuple, bounds), strict=True))
-
-        def bands(names: Iterable[str], sums: Array) -> list[Band]:
-            rows = zip(names, sums.T.tolist(), strict=True)
-            return [Band(name, int(n), hits / n, ranks / n) for name, (n, hits, ranks) in rows if n]
-
-        return Result(
-            model=self.label,
-            predictions=int(self._positions[0].sum()),
-            **dict(zip(METRICS, (self._samples[0] / self._runs).tolist(), strict=True)),
-            intervals=intervals(self._samples),
-            against_first=intervals(self._samples - first._samples),
-            by_position=bands(POSITIONS, self._positions),
-            by_frequency=bands(FREQUENCIES, self._frequencies),
-            fit_seconds=self._fit_seconds,
-            predict_seconds=self._predict_seconds,
-        )
-
-
-def measure(
-    setup: Setup, models: list[tuple[str, Model]], trials: Iterable[Trial] | None = None
-) -> Evaluation:
-    tallies, facts = [Tally(label) for label, _ in models], []
-    for trial in setup.trials() if trials is None else trials:
-        facts.append(trial.facts)
-        for tally, (_, model) in zip(tallies, models, strict=True):
-            tally.add(trial, trial.run(model))
-    results = [tally.result(tallies[0]) for tally in tallies]
-    return Evaluation(setup.protocol, facts, setup.robots, results)
+from nextclick.evaluation.measure import Models, labelled, measure, set_up
+from nextclick.evaluation.report import Evaluation
+from nextclick.evaluation.verdict import with_report
 
 
 def evaluate(
@@ -118,6 +14,7 @@ def evaluate(
     test: Any = None,
     items: Any = None,
     threads: int | None = None,
+    report: bool = False,
     **settings: Any,
 ) -> Evaluation:
     """Measure how well models predict the next click.
@@ -128,8 +25,9 @@ def evaluate(
         test: The log to test on. Without it, `clicks` is cut in time.
         items: An item table.
         threads: By default, all cores.
+        report: Also measure all that a page needs. Write it with `result.report.save(path)`.
         **settings: Fields of `Protocol`, such as `n`, `repeats`, `fill`, `live` and `windows`, and
             options of `read_clicks`.
     """
-    configs = labelled(models)
-    return measure(set_up(clicks, test, items, threads, settings), configs)
+    configs, setup = labelled(models), set_up(clicks, test, items, threads, settings)
+    return with_report(setup, configs) if report else measure(setup, configs)

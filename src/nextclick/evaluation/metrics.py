@@ -45,11 +45,17 @@ def judge(
                 outcomes.listed_for[item] = sessions[at] if alone else SEVERAL
 
 
+def gains(ranks: Array) -> dict[str, Array]:
+    """What each target adds to HR, MRR and NDCG (equations 6 and 7)."""
+    hit, places = (ranks > 0).astype(np.float64), ranks.clip(1)
+    return {"hr": hit, "mrr": hit / places, "ndcg": hit / np.log2(places + 1)}
+
+
 def by_band(ranks: Array, values: Array, bands: dict[str, int]) -> Array:
     """Targets, hits and summed reciprocal ranks, for each band of `values` by its least one."""
     band = np.searchsorted(list(bands.values()), values, side="right") - 1
-    gains = np.ones(len(ranks)), ranks > 0, (ranks > 0) / ranks.clip(1)
-    return np.array([np.bincount(band, gain, len(bands)) for gain in gains])
+    sums = None, gains(ranks)["hr"], gains(ranks)["mrr"]
+    return np.array([np.bincount(band, weights, len(bands)) for weights in sums])
 
 
 def resampled(outcomes: Outcomes, sessions: Array, degrees: Array, seed: int) -> Array:
@@ -69,11 +75,8 @@ def resampled(outcomes: Outcomes, sessions: Array, degrees: Array, seed: int) ->
             np.einsum("rg,g->r", draws, np.bincount(group_of[members], weights, groups))
         )
 
-    hit = outcomes.ranks > 0
-    ranks, targets = outcomes.ranks[hit], total(sessions)
-    gains = [
-        total(sessions[hit], gain) / targets for gain in (None, 1 / ranks, 1 / np.log2(ranks + 1))
-    ]
+    targets = total(sessions)
+    means = [total(sessions, gain) / targets for gain in gains(outcomes.ranks).values()]
 
     # A resample would always cover fewer items, as it repeats sessions. Each session is credited
     # instead with the items that only it was shown: its effect on coverage, as in a jackknife.
@@ -81,4 +84,4 @@ def resampled(outcomes: Outcomes, sessions: Array, degrees: Array, seed: int) ->
     covered = np.count_nonzero(outcomes.listed_for != NOWHERE) + sole - sole[0]
     listed = np.maximum(total(sessions, outcomes.lengths), 1)
     popularity = total(sessions, outcomes.degrees) / listed / degrees.max()
-    return np.column_stack([*gains, np.clip(covered / np.count_nonzero(degrees), 0, 1), popularity])
+    return np.column_stack([*means, np.clip(covered / np.count_nonzero(degrees), 0, 1), popularity])

@@ -60,3 +60,12 @@ class Protocol:
             days = getattr(self, name)
             if days is not None and not (isinstance(days, Real) and 0 < float(days) <= 100_000):
                 raise InputError(f"{name} must be above 0 and at most 100,000, not {days!r}")
+
+
+@dataclass(frozen=True, kw_only=True)
+class PaperProtocol(Protocol):
+    repeats: Literal["skip-last", "skip-seen", "allow"] = "allow"
+    """Which items of the session a list may hold."""
+
+    fill: bool = False
+    """Complete short lists with trending items."""

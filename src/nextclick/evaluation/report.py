@@ -3,6 +3,9 @@
 from dataclasses import asdict, dataclass
 from typing import Any
 
+import polars as pl
+
+from nextclick.evaluation.document import Document
 from nextclick.evaluation.protocol import Protocol
 from nextclick.tables import text_table
 
@@ -33,6 +36,11 @@ class Result:
     fit_seconds: float
     predict_seconds: float
 
+    def flat(self) -> dict[str, Any]:
+        return {
+            key: value for key, value in vars(self).items() if not isinstance(value, dict | list)
+        }
+
 
 @dataclass(frozen=True)
 class SplitFacts:
@@ -46,12 +54,13 @@ class SplitFacts:
     forbidden_targets: int  # left out by the repeats policy
 
 
-@dataclass(frozen=True, repr=False)
+@dataclass(repr=False)
 class Evaluation:
     protocol: Protocol
     splits: list[SplitFacts]
     robots: int
     results: list[Result]
+    report: Document | None = None
 
     def to_dict(self) -> dict[str, Any]:
         """What `nextclick evaluate --json` prints."""
@@ -59,32 +68,43 @@ class Evaluation:
         return {
             "protocol": asdict(self.protocol) | facts,
             "results": [asdict(result) for result in self.results],
-        }
+        } | ({"report": self.report.to_dict()} if self.report else {})
 
-    def _preamble(self) -> list[str]:
-        lines = []
-        for split in self.splits:
-            lines += [
-                f"Split    {split.description}",
-                f"Train    {split.train_clicks:,} clicks, {split.train_sessions:,} sessions, "
-                f"{split.train_items:,} items",
-                f"Test     {split.targets:,} targets in {split.test_sessions:,} sessions; "
+    def to_frame(self) -> pl.DataFrame:
+        return pl.DataFrame([result.flat() for result in self.results])
+
+    def facts(self) -> dict[str, str]:
+        facts, protocol = {}, self.protocol
+        for number, split in enumerate(self.splits, 1):
+            window = f" {number}" if len(self.splits) > 1 else ""
+            facts[f"Split{window}"] = split.description
+            facts[f"Train{window}"] = (
+                f"{split.train_clicks:,} clicks, {split.train_sessions:,} sessions, "
+                f"{split.train_items:,} items"
+            )
+            facts[f"Test{window}"] = (
+                f"{split.targets:,} targets in {split.test_sessions:,} sessions; "
                 f"{split.unseen_targets:,} unseen in training"
-                + ("" if self.protocol.live else " count as misses"),
-            ]
-        protocol, forbidden = self.protocol, sum(split.forbidden_targets for split in self.splits)
+            ) + ("" if protocol.live else " count as misses")
+        forbidden = sum(split.forbidden_targets for split in self.splits)
         left_out = f" ({forbidden:,} repeated targets left out)" if forbidden else ""
         fill = "filled with trending items" if protocol.fill else "no fill"
-        lines.append(f"Lists    repeats={protocol.repeats}{left_out}, {fill}")
-        if protocol.live:
-            lines.append("Live     each test click is predicted, then learned")
+        facts["Lists"] = f"repeats={protocol.repeats}{left_out}, {fill}"
+        mode = "live: each test click is predicted, then learned" if protocol.live else "static"
+        facts["Mode"] = f"{mode}; seed {protocol.seed}"
         if self.robots:
-            lines.append(
-                f"Robots   {self.robots:,} set aside, over {protocol.max_session_clicks:,} clicks"
+            facts["Robots"] = (
+                f"{self.robots:,} set aside, over {protocol.max_session_clicks:,} clicks"
             )
-        return lines
+        return facts
+
+    def _repr_html_(self) -> str:
+        return self.report.to_html() if self.report else self.to_frame()._repr_html_()
 
     def __repr__(self) -> str:
+        if self.report:
+            return repr(self.report)
+
         def spread(result: Result, metric: str) -> str:
             low, high = result.intervals[metric]
             return f"{getattr(result, metric):.4f} ±{(high - low) / 2:.4f}"
@@ -102,4 +122,4 @@ class Evaluation:
             for result in self.results
         ]
         legend = f"HR@{n}: how often the next click was in the list. ± is a 95% interval."
-        return "\n".join([*self._preamble(), "", text_table(rows), "", legend])
+        return "\n".join([text_table(self.facts().items(), "<<"), "", text_table(rows), "", legend])

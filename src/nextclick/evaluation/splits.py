@@ -10,6 +10,7 @@ from nextclick.data.split import Split
 from nextclick.errors import InputError
 from nextclick.evaluation.protocol import Protocol
 from nextclick.index.index import report_robots
+from nextclick.progress import notes
 
 
 def _without_robots(clicks: Clicks, bound: int) -> tuple[Clicks, int]:
@@ -46,6 +47,15 @@ def splits_for(clicks: Clicks, test: Clicks | None, protocol: Protocol) -> tuple
         clicks = split.with_random_days(clicks, protocol.random_days, protocol.seed)
     if test is not None:
         parts = [Split(clicks, test, "the given test log")]
+        if (
+            protocol.live
+            and clicks.timed
+            and test.timed
+            and np.any(test.times < clicks.times.max())
+        ):
+            notes.warning(
+                "The test log starts before training ends, so the model sees later clicks."
+            )
     elif windowed:
         parts = split.windows(clicks, protocol.windows, protocol.train_days, protocol.test_days)
     else:

@@ -18,6 +18,7 @@ class Targets:
     stream: Stream
     questions: Questions
     sessions: Array  # the session of each question, numbered from 0
+    firsts: Array  # by session: the row of its first click in the stream
     forbidden: int  # targets left out, as the repeats policy would never return them
 
     def __len__(self) -> int:
@@ -39,7 +40,7 @@ def stream_of(test: Clicks, index: Index) -> Stream:
     return Stream(keys.view(np.int64), numbers[items], times)
 
 
-def targets_of(test: Clicks, index: Index, policy: int, live: bool) -> Targets:
+def targets_of(test: Clicks, index: Index, policy: int) -> Targets:
     stream = stream_of(test, index)
     questions = questions_in(stream)
     clicks, (starts, ends, _) = questions.clicks, questions.queries.T
@@ -51,8 +52,9 @@ def targets_of(test: Clicks, index: Index, policy: int, live: bool) -> Targets:
         allowed[np.unique(starts << 32 | clicks[ends], return_index=True)[1]] = True
         allowed &= clicks[ends] != clicks[starts]
     chosen = np.flatnonzero(allowed)
-    if not live:  # a session's queries read much the same memory, so they run together
-        chosen = chosen[np.argsort(ends[chosen])]
+    chosen = chosen[np.argsort(ends[chosen])]  # a session's queries read much the same memory
     kept = questions.take(chosen)
-    sessions = np.unique(kept.queries[:, 0], return_inverse=True)[1]
-    return Targets(stream, kept, sessions, len(questions) - len(kept))
+    _, leaders, sessions = np.unique(kept.queries[:, 0], return_index=True, return_inverse=True)
+    keys, firsts = np.unique(stream.keys, return_index=True)
+    firsts = firsts[np.searchsorted(keys, kept.queries[leaders, 2])]
+    return Targets(stream, kept, sessions, firsts, len(questions) - len(kept))

@@ -46,7 +46,7 @@ def ahead(store: Store, standings: Array, one: int, other: int) -> bool:
     a, b = standings[u32(one)].rank, standings[u32(other)].rank
     if a != b:
         return bool(a > b)
-    degree_a, degree_b = store.items[u32(one)].degree, store.items[u32(other)].degree
+    degree_a, degree_b = store.items[u32(one)].count, store.items[u32(other)].count
     if degree_a != degree_b or degree_a == 0:
         return bool(degree_a > degree_b)
     return first_clicked_earlier(store, one, other)
@@ -57,7 +57,7 @@ def count_now(store: Store, boards: Boards, board: int, item: int) -> float:
     """The item's sessions, each decayed to the time of the newest click."""
     half_life = boards.half_lives[board]
     if half_life == NO_DECAY:
-        return float(store.items[item].degree)
+        return float(store.items[item].count)
     return float(2.0 ** (boards.standings[board, item].rank - store.totals[0].now / half_life))
 
 
@@ -81,7 +81,7 @@ def _settle(store: Store, standing: Any, half_life: int, item: int) -> None:
     if entry.degree == 0:
         standing.rank, standing.current = -math.inf, 0
     elif half_life == NO_DECAY:
-        standing.rank = entry.degree
+        standing.rank = entry.count
     else:
         if standing.current == 0:
             since = -(1 << 62)

@@ -23,7 +23,7 @@ from nextclick.index.layout import (
     append_time,
     time_of,
 )
-from nextclick.index.log import Log
+from nextclick.index.log import Log, Unheld
 from nextclick.intrinsics import prefetch
 
 MAX_CLICKS = 1_000_000_000  # with their room, positions must fit 32 bits
@@ -147,7 +147,7 @@ def _survey(store: Store, directory: Directory, tallies: Array) -> None:
 
     for number in range(totals.items):
         item, degree = store.items[number], tallies[number] & NONE
-        item.start, item.length, item.degree = totals.pairs, degree, degree
+        item.start, item.length, item.degree, item.count = totals.pairs, degree, degree, degree
         store.log_degrees[number] = math.log(max(degree, 1))
         totals.pairs += degree
         totals.held_items += degree > 0
@@ -174,6 +174,14 @@ def _post(store: Store, by_click: Array, ends: Array) -> None:
             item = u32(visit >> 32)
             store.postings[ends[item]] = click << 32 | visit & NONE
             ends[item] += 1
+
+
+def add_unheld(store: Store, unheld: Unheld) -> None:
+    counts = store.items["count"][: len(unheld.items)]
+    counts += unheld.items
+    store.log_degrees[: len(counts)] = np.log(counts.clip(1))
+    store.totals["pairs"] += unheld.items.sum(dtype=np.int64)
+    store.totals["unheld_sessions"] = unheld.sessions
 
 
 def build(
@@ -204,5 +212,8 @@ def build(
 
     items = store.totals[0]["items"]
     _post(store, np.empty(sizes.clicks, np.int64), store.items["start"][:items].copy())
-    item_ids = [log.item_ids[old] for old in np.argsort(item_numbers)[:items].tolist()]
-    return store, directory, item_ids
+    by_number = np.argsort(item_numbers)[:items]
+    if log.unheld is not None:
+        counts = np.pad(log.unheld.items, (0, sizes.items - len(log.unheld.items)))
+        add_unheld(store, Unheld(counts[by_number], log.unheld.sessions))
+    return store, directory, [log.item_ids[old] for old in by_number.tolist()]

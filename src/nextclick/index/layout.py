@@ -34,6 +34,7 @@ TOTALS = record(
     held_clicks=np.int64,
     pairs=np.int64,
     robots=np.int64,
+    unheld_sessions=np.int64,  # counted but not kept; `pairs` includes theirs
     built_visits=np.int64,  # sessions that start below this have no room to grow in place
     first_late=np.int64,  # clicks numbered below this are in time order
     now=np.int64,  # the time of the newest click
@@ -50,7 +51,8 @@ ITEM = record(
     tail_start=np.uint32,
     tail_length=np.uint32,
     tail_limit=np.uint32,
-    degree=np.uint32,  # sessions that hold the item
+    degree=np.uint32,  # its postings
+    count=np.uint32,  # its sessions, with any that Spark counted but did not keep
 )
 
 # Clicks from `first` on share the high half of their time, which halves the size of the timeline.
@@ -113,11 +115,16 @@ def posting_at(postings: Array, item: Any, depth: int) -> int:
 def first_clicked_earlier(store: Store, one: int, other: int) -> bool:
     """The last of the rules that order items with equal scores."""
     a, b = store.items[u32(one)], store.items[u32(other)]
-    if a.degree == 0:  # neither has been clicked
+    if a.degree == 0 or b.degree == 0:
         return one < other
     first_a = posting_at(store.postings, a, i64(a.degree) - 1) >> 32
     first_b = posting_at(store.postings, b, i64(b.degree) - 1) >> 32
     return precedes(store, first_a, first_b)
+
+
+@inline
+def session_count(store: Store) -> int:
+    return i64(store.totals[0].held_sessions + store.totals[0].unheld_sessions)
 
 
 @inline

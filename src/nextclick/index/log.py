@@ -12,6 +12,13 @@ if TYPE_CHECKING:
     from nextclick.data.clicks import Clicks
 
 
+class Unheld(NamedTuple):
+    """Sessions that were counted but not kept."""
+
+    items: Array  # uint32 by item: how many of them hold it
+    sessions: int
+
+
 class Log(NamedTuple):
     sessions: Array  # uint32 positions in `keys`, by row
     items: Array  # uint32 positions in `item_ids`, by row
@@ -19,6 +26,7 @@ class Log(NamedTuple):
     keys: Array  # int64, distinct
     item_ids: list[Id]
     robots: Array  # uint32 positions in `keys` of sessions already known to be robots
+    unheld: Unheld | None = None
 
     def take(self, rows: Array) -> "Log":
         return self._replace(
@@ -48,6 +56,14 @@ def _unpack(store: Store, sessions: Array, items: Array, times: Array) -> None:
             times[click] = time_of(store, click)
 
 
+def unheld_in(store: Store) -> Unheld | None:
+    items, sessions = (
+        store.items[: store.totals[0]["items"]],
+        int(store.totals[0]["unheld_sessions"]),
+    )
+    return Unheld(items["count"] - items["degree"], sessions) if sessions else None
+
+
 def log_in(store: Store, keys: Array, item_ids: list[Id]) -> Log:
     """A copy of the clicks that an index holds, in their order of arrival."""
     totals = store.totals[0]
@@ -59,7 +75,9 @@ def log_in(store: Store, keys: Array, item_ids: list[Id]) -> Log:
         sessions, items, times = sessions[held], items[held], times[held]
     keys = keys[: totals["sessions"]].copy()
     robots = np.flatnonzero((keys != 0) & (store.sessions["length"][: len(keys)] == 0))
-    return Log(sessions, items, times, keys, list(item_ids), robots.astype(np.uint32))
+    return Log(
+        sessions, items, times, keys, list(item_ids), robots.astype(np.uint32), unheld_in(store)
+    )
 
 
 def extended(log: Log, keys: Array, items: Array, times: Array) -> Log:
@@ -73,6 +91,7 @@ def extended(log: Log, keys: Array, items: Array, times: Array) -> Log:
         distinct,
         log.item_ids,
         numbers[log.robots],
+        log.unheld,
     )
 
 

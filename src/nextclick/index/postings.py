@@ -51,9 +51,10 @@ def _count(store: Store, boards: Boards, number: int, click: int, sign: int) -> 
     item, totals = store.items[number], store.totals[0]
     totals.held_items -= item.degree > 0
     item.degree += sign
+    item.count += sign
     totals.held_items += item.degree > 0
     totals.pairs += sign
-    store.log_degrees[number] = math.log(max(i64(item.degree), 1))
+    store.log_degrees[number] = math.log(max(i64(item.count), 1))
     restand(store, boards, number, click, sign)
 
 

@@ -41,4 +41,4 @@ class Retention:
             return log
         alive = np.zeros(len(log.keys), bool)
         alive[log.sessions[log.times >= cutoff]] = True
-        return log.take(alive[log.sessions])
+        return log.take(alive[log.sessions])._replace(unheld=None)

@@ -7,11 +7,12 @@ import msgspec
 import numpy as np
 
 from nextclick.compiled import Array, i64, kernel
-from nextclick.index.build import MAX_CLICKS, Sizes, allocate, survey
+from nextclick.index.build import MAX_CLICKS, Sizes, add_unheld, allocate, survey
 from nextclick.index.folder import DamagedError, Manifest
 from nextclick.index.ids import Id
 from nextclick.index.index import LONGEST_BOUND, Index
 from nextclick.index.layout import LOW, REPEAT, SPAN, Store
+from nextclick.index.log import Unheld, unheld_in
 from nextclick.index.mapping import map_with_room
 
 _KINDS: dict[str, Any] = {
@@ -30,7 +31,11 @@ def arrays_of(index: Index) -> dict[str, Array]:
     """The arrays to save, for an index that has not changed since it was built or loaded."""
     store, sessions, clicks = index.store, index.total("sessions"), index.total("clicks")
     item_ids = msgspec.json.encode(index.vocabulary.ids[: index.total("items")])
-    return {
+    unheld = unheld_in(store)
+    counted = (
+        {"unheld": np.append(unheld.items, unheld.sessions).astype(np.int64)} if unheld else {}
+    )
+    return counted | {
         "item_ids": np.frombuffer(item_ids, np.uint8),
         "session_keys": index.directory.keys[:sessions],
         "session_lengths": store.sessions["length"][:sessions].copy(),
@@ -94,4 +99,10 @@ def index_from(
     _require(_in_range(store, len(arrays["postings"])), "it refers to clicks that it does not hold")
     survey(store, directory)
     _require(store.totals[0]["pairs"] == len(arrays["postings"]), "postings and visits disagree")
+    if (unheld := arrays.get("unheld")) is not None:
+        fits = unheld.dtype == np.int64 and unheld.shape == (sizes.items + 1,) and unheld.min() >= 0
+        _require(
+            fits and unheld[:-1].max(initial=0) < 2**31, "its counts of older sessions are wrong"
+        )
+        add_unheld(store, Unheld(unheld[:-1].astype(np.uint32), int(unheld[-1])))
     return Index(store, directory, item_ids, manifest.timed)

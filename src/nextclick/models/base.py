@@ -41,6 +41,10 @@ class Model(msgspec.Struct, frozen=True, kw_only=True):
         """The most sessions that one query can meet."""
         return 0
 
+    def fixed_keys(self) -> Iterable[str]:
+        """Keys that the others leave no choice for."""
+        return ()
+
     def full_spec(self) -> str:
         """The spec with every key, which keeps its meaning if a default changes."""
         return self._spec(msgspec.structs.fields(self))

@@ -54,6 +54,9 @@ class Capacity(FromItems, frozen=True):
         if self.structure == "buckets" and self.weights == "cosine":
             raise InputError("buckets take whole weights; use structure=forest with weights=cosine")
 
+    def fixed_keys(self) -> list[str]:
+        return ["weights"] * (self.structure == "buckets")
+
     def parameters(self, index: Index, learned: Learned) -> CapacityParameters:
         by_levels, items = self.structure == "buckets", len(index.store.items)
         graph = item_graph(

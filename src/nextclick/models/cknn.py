@@ -1,10 +1,11 @@
 """Session kNN with diffusion similarity: CKNN-DSM-EPCSR and its variants."""
 
+from collections.abc import Iterable
 from typing import Any, ClassVar, Literal, NamedTuple
 
 import numpy as np
 
-from nextclick.compiled import Array, i64, u32
+from nextclick.compiled import Array, i64, inline, u32
 from nextclick.errors import InputError
 from nextclick.index.index import Index
 from nextclick.index.layout import Store
@@ -14,7 +15,7 @@ from nextclick.models.fill import Ask
 from nextclick.models.neighbours import add_sessions, complete_shared, keep_nearest
 from nextclick.models.quotas import MOST_RECENT, by_quotas, quota_reach
 from nextclick.models.reach import most_recent
-from nextclick.models.scratch import Scratch
+from nextclick.models.scratch import Query, Scratch
 
 # The exponents that each named similarity fixes (the paper's Table 5).
 PRESETS: dict[str, dict[str, float]] = {
@@ -79,34 +80,55 @@ class CKNN(Model, frozen=True):
             length_factors=lengths ** (lam - 1),
         )
 
+    def fixed_keys(self) -> Iterable[str]:
+        return PRESETS[self.similarity]
+
     def reach(self, window: int) -> int:
         return quota_reach(self.k_recent, window)
 
 
-@scorer(CknnParameters)
-def _score(model: CknnParameters, store: Store, scratch: Scratch, ask: Ask) -> int:
-    query, reached, picker, tally = scratch
-    terms = query.size[0].terms
-    for number in range(terms):
-        log_degree = store.log_degrees[query.terms[number].item]
-        query.weights[number + 1] = i64(_ONE * np.exp(-model.beta * log_degree))
+@inline
+def weigh_terms(store: Store, query: Query, beta: float) -> None:
+    for number in range(query.size[0].terms):
+        query.weights[number + 1] = i64(
+            _ONE * np.exp(-beta * store.log_degrees[query.terms[number].item])
+        )
+
+
+@inline
+def choose_candidates(model: CknnParameters, store: Store, scratch: Scratch) -> None:
+    query, reached, picker, _ = scratch
     if model.by_quotas:
         by_quotas(store, query, reached, picker, model.k_recent, model.seed)
     else:
         most_recent(store, query, reached, model.k_recent)
-    complete_shared(store, query, reached, picker, tally)
 
-    scale = terms**-model.lam / _ONE
+
+@inline
+def score_candidates(
+    store: Store, scratch: Scratch, lam: float, length_factors: Array, k_top: int
+) -> None:
+    query, reached, picker, tally = scratch
+    scale = query.size[0].terms ** -lam / _ONE
     for at in range(reached.size[0].candidates):  # equation 4
         slot = reached.candidates[at]
         distinct = store.sessions[u32(reached.postings[slot])].distinct
-        similarity = max(reached.shared[slot], 1) * scale * model.length_factors[distinct]
+        similarity = max(reached.shared[slot], 1) * scale * length_factors[distinct]
         reached.similarity[slot] = similarity
         picker.entries[at] = float_bits(np.float32(similarity)) << 32 | slot
-    count = keep_nearest(store, reached, picker, model.k_top)
+    count = keep_nearest(store, reached, picker, k_top)
 
     for at in range(count):  # equation 1
         slot = u32(picker.entries[at])
         picker.entries[at], tally.weights[at] = reached.postings[slot], reached.similarity[slot]
     add_sessions(store, tally, picker.entries[:count], tally.weights[:count])
+
+
+@scorer(CknnParameters)
+def _score(model: CknnParameters, store: Store, scratch: Scratch, ask: Ask) -> int:
+    query, reached, picker, tally = scratch
+    weigh_terms(store, query, model.beta)
+    choose_candidates(model, store, scratch)
+    complete_shared(store, query, reached, picker, tally)
+    score_candidates(store, scratch, model.lam, model.length_factors, model.k_top)
     return NO_BOARD

@@ -71,9 +71,7 @@ def _locate(store: Store, posting: int) -> int:
 
 
 @step
-def _scan_shared(
-    store: Store, query: Query, reached: Reached, picker: Picker, tally: Tally
-) -> None:
+def scan_shared(store: Store, query: Query, reached: Reached, picker: Picker, tally: Tally) -> None:
     candidates = reached.candidates[: reached.size[0].candidates]
     places, sums = picker.spare[: len(candidates)], picker.entries
     for at in range(len(candidates)):
@@ -111,7 +109,7 @@ def complete_shared(
             picker.spare[number] = _depth_since(store, query, number, oldest)
             untaken += picker.spare[number] - term.taken
     if untaken > _POSTINGS_PER_SCAN * size.candidates:
-        _scan_shared(store, query, reached, picker, tally)
+        scan_shared(store, query, reached, picker, tally)
     elif untaken:
         mask = size.mask
         for number in range(terms):

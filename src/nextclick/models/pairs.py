@@ -12,7 +12,7 @@ import numpy as np
 from nextclick.compiled import i64, u32
 from nextclick.index.boards import NO_DECAY
 from nextclick.index.index import Index
-from nextclick.index.layout import LOW, Store, posting_at
+from nextclick.index.layout import LOW, Store, posting_at, session_count
 from nextclick.models.base import NO_BOARD, Count, Learned, Share, scorer
 from nextclick.models.fill import Ask
 from nextclick.models.neighbours import add_sessions
@@ -97,15 +97,15 @@ def _score(model: PairParameters, store: Store, scratch: Scratch, ask: Ask) -> i
             count += posting & LOW != own
         add_sessions(store, counts, picker.entries[:count], counts.weights[:count])
 
-        scale = entry.degree / sample / (entry.degree + model.reg) ** model.powers[0]
+        scale = entry.count / sample / (entry.count + model.reg) ** model.powers[0]
         for item in counts.touched[: counts.size[0].touched]:
             if model.itself or item != source:
-                damped = store.items[item].degree + model.reg
+                damped = store.items[item].count + model.reg
                 damping = 1.0 if power == 0 else np.sqrt(damped) if power == 0.5 else damped**power
                 credit(tally, item, counts.scores[item] * scale / damping, model.add)
             counts.scores[item] = 0
         counts.size[0].touched = 0
     if model.board != NO_BOARD:
         for item in tally.touched[: tally.size[0].touched]:
-            tally.scores[item] += store.items[item].degree / (store.totals[0].held_sessions + 1)
+            tally.scores[item] += store.items[item].count / (session_count(store) + 1)
     return model.board

@@ -61,7 +61,7 @@ def take(store: Store, query: Query, reached: Reached, number: int, first: int, 
     term, size = query.terms[number], reached.size[0]
     weight = query.weights[number + 1] if last > term.taken else 0
     term.taken = max(term.taken, last)
-    slots, mask, first_late = size.slots, size.mask, store.totals[0].first_late
+    slots, mask, in_order = size.slots, size.mask, store.totals[0].first_late == NONE
     postings, taken, count = reached.postings, reached.taken, 0
     for run in runs(store, store.items[term.item], first, last):
         if len(run) == 0:
@@ -70,13 +70,14 @@ def take(store: Store, query: Query, reached: Reached, number: int, first: int, 
         found, top = taken[count:], len(run) - 1
         for at in range(len(run)):
             found[at] = slot_of(reached, mask, run[u32(top - at)])
+        for at in range(len(run) * (not in_order)):  # then only their times can order clicks
+            posting, before = run[u32(top - at)], postings[found[at]]
+            if found[at] > OWN and precedes(store, before >> 32, posting >> 32):
+                postings[found[at]] = posting
         for at in range(len(run)):
             posting, old = run[u32(top - at)], i64(found[at])
-            before = postings[u32(old)]
-            latest = max(before, posting)
-            if latest >> 32 >= first_late and old > OWN:
-                latest = posting if precedes(store, before >> 32, posting >> 32) else before
             new = old - 1 >> 63  # all ones for a new session; a branch would be mispredicted
+            latest = max(postings[u32(old)], posting & (new | -i64(in_order)))
             slot, cell = u32(old | slots & new), _cell(mask, posting)
             head = reached.table[cell]
             reached.links[u32(slots)], reached.table[cell] = head, head ^ (head ^ slots) & new

@@ -70,21 +70,25 @@ def _checked(model: type[Model], settings: dict[str, Any]) -> Model:
     return model(**values)
 
 
-def parse_spec(spec: str | Model | None) -> Model:
-    """A checked config from a spec, from a config, or for the default model."""
-    if isinstance(spec, Model):  # msgspec checks nothing in a constructor
-        return _checked(type(spec), msgspec.structs.asdict(spec))
-    if not isinstance(spec, str | None):
-        raise InputError(f"a model is a spec such as 'cknn:beta=1' or a config, not {spec!r}")
-    name, _, rest = (DEFAULT if spec is None else spec).lower().partition(":")
-    if name.strip() not in MODELS:
-        raise InputError(f"there is no model {name!r}; choose from {', '.join(MODELS)}")
+def settings_in(spec: str) -> dict[str, str]:
     settings: dict[str, str] = {}
-    for pair in filter(str.strip, rest.split(",")):
+    for pair in filter(str.strip, spec.lower().partition(":")[2].split(",")):
         key, equals, value = map(str.strip, pair.partition("="))
         if not equals:
             raise InputError(f"{pair!r} in the spec {spec!r} is not written as key=value")
         if key in settings:
             raise InputError(f"the spec {spec!r} sets {key} twice")
         settings[key] = value
-    return _checked(MODELS[name.strip()], settings)
+    return settings
+
+
+def parse_spec(spec: str | Model | None) -> Model:
+    """A checked config from a spec, from a config, or for the default model."""
+    if isinstance(spec, Model):  # msgspec checks nothing in a constructor
+        return _checked(type(spec), msgspec.structs.asdict(spec))
+    if not isinstance(spec, str | None):
+        raise InputError(f"a model is a spec such as 'cknn:beta=1' or a config, not {spec!r}")
+    name = (DEFAULT if spec is None else spec).lower().partition(":")[0]
+    if name.strip() not in MODELS:
+        raise InputError(f"there is no model {name!r}; choose from {', '.join(MODELS)}")
+    return _checked(MODELS[name.strip()], settings_in(spec or ""))

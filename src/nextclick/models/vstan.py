@@ -9,7 +9,7 @@ import numpy as np
 from nextclick.compiled import Array, i64, u32
 from nextclick.data.units import DAY
 from nextclick.index.index import Index
-from nextclick.index.layout import REPEAT, Store, time_of
+from nextclick.index.layout import REPEAT, Store, session_count, time_of
 from nextclick.intrinsics import float_bits
 from nextclick.models.base import NO_BOARD, Count, Learned, Model, scorer
 from nextclick.models.fill import Ask
@@ -104,7 +104,7 @@ def _score(model: VstanParameters, store: Store, scratch: Scratch, ask: Ask) -> 
                 distance = abs(model.last_seen[item] - anchor)
                 credit(tally, item, max(weight * model.by_distance[distance], _LEAST), True)
 
-    log_sessions = math.log(totals.held_sessions)
+    log_sessions = math.log(session_count(store))
     for item in tally.touched[: tally.size[0].touched]:
         tally.scores[item] *= 1 + model.l5 * (log_sessions - store.log_degrees[item])
     return NO_BOARD

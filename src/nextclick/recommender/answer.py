@@ -5,7 +5,7 @@ from typing import Any, Literal, NamedTuple
 from nextclick.compiled import Array, i64, inline, kernel
 from nextclick.index.boards import Boards
 from nextclick.index.ids import session_of
-from nextclick.index.layout import NONE, Directory, Store
+from nextclick.index.layout import NONE, Directory, Store, session_count
 from nextclick.models.base import NO_BOARD, score
 from nextclick.models.fill import (
     ALLOWED,
@@ -97,7 +97,7 @@ def _answer_one(
         mark(store, marks, forbidden, PASSED, False)
         mark(store, marks, items[:ranked], PASSED, False)
         # After a model's own scores its board only breaks the tie at zero, so it stays below 1.
-        scale = 1 / (store.totals[0].held_sessions + 1) if engine.window else 1.0
+        scale = 1 / (session_count(store) + 1) if engine.window else 1.0
         for at in range(ranked, count):
             scores[at] *= scale * (board != NO_BOARD)
         if board != NO_BOARD:

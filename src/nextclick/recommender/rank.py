@@ -65,12 +65,12 @@ def rank(store: Store, tally: Tally, picker: Picker, items: Array, scores: Array
         tied = entries[start] & ~LOW
         for at in range(start, count):
             item = u32(entries[u32(at)])
-            entries[u32(at)] = i64(store.items[item].degree) << 32 | item
+            entries[u32(at)] = i64(store.items[item].count) << 32 | item
         count = split(picker, start, count, wanted)[1]
         for at in range(start, count):
             entries[u32(at)] = tied | entries[u32(at)] & LOW
     for at in range(count):
-        keys[at] = entries[at] & ~LOW | i64(store.items[u32(entries[at])].degree)
+        keys[at] = entries[at] & ~LOW | i64(store.items[u32(entries[at])].count)
     _sort(store, keys, entries, count)
     count = min(count, wanted)
     for at in range(count):

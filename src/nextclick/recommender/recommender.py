@@ -19,7 +19,7 @@ from nextclick.errors import InputError
 from nextclick.index.catalogue import Catalogue
 from nextclick.index.ids import Id, session_key
 from nextclick.index.index import Index, Stats
-from nextclick.index.log import log_of
+from nextclick.index.log import Log, log_of
 from nextclick.index.retention import Retention
 from nextclick.models.base import Model
 from nextclick.models.spec import parse_spec
@@ -151,6 +151,31 @@ class Recommender:
             in_parts(len(rows), threads, work, advance)
         return Batch(lists, vocabulary.ids, runner.model.name)
 
+    def export(
+        self,
+        path: str | os.PathLike[str],
+        sessions: Any = None,
+        n: int = 20,
+        *,
+        repeats: Repeats = "skip-last",
+        fill: bool = True,
+        where: Where = None,
+        threads: int | None = None,
+        **reading: Any,
+    ) -> int:
+        """Write a list for every item, or for each session of a log, and return the rows written.
+
+        The path ends in .parquet, .csv or .jsonl.
+        """
+        from nextclick.data.read import read_clicks
+        from nextclick.recommender.export import list_frames, write_frames
+
+        table = None if sessions is None else read_clicks(sessions, **reading)
+        with self._keeper.lock:  # the lists name no item that came after they began
+            runner = self._keeper.runner
+            request = runner.request(n, repeats, fill, where=where)
+            return write_frames(list_frames(runner, request, table, threads), path)
+
     def learn(self, clicks: Any, **reading: Any) -> None:
         """Add clicks from a path or frame: new sessions, or more of known ones, in any order.
 
@@ -263,7 +288,13 @@ def fit(
     table = read_clicks(clicks, **reading)
     log, timed = log_of(table), table.timed
     del table  # its ids can take more memory than the index
-    index = Index.build(log, max_session_clicks, timed, len(catalogue))
+    return fit_log(log, timed, config, catalogue, max_session_clicks, threads)
+
+
+def fit_log(
+    log: Log, timed: bool, config: Model, catalogue: Catalogue, bound: int, threads: int | None
+) -> Recommender:
+    index = Index.build(log, bound, timed, len(catalogue))
     learned = train(config, log, index, catalogue, threads)
     return Recommender(Keeper(Runner(index, config, learned, catalogue)))
 

@@ -7,7 +7,7 @@ import asyncio
 import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from typing import Any
+from typing import Any, cast
 
 import redis
 import redis.asyncio
@@ -33,7 +33,9 @@ _ENTRIES_PER_TRIM = 1000
 # KEYS: the stream, the log's facts, the erased positions, the lasting events.
 # ARGV: the log's identity, then kind, session, click id, time and event, for each event.
 _APPEND = """
-if redis.call('HGET', KEYS[2], 'identity') ~= ARGV[1] then return redis.error_reply('another log') end
+if redis.call('HGET', KEYS[2], 'identity') ~= ARGV[1] then
+  return redis.error_reply('another log')
+end
 local fresh = {}
 for at = 2, #ARGV, 5 do
   local kind, session, click = ARGV[at], KEYS[1] .. ':' .. ARGV[at + 1], ARGV[at + 2]
@@ -124,7 +126,7 @@ def _checked(replies: Any, identity: str, after: int, count: int) -> tuple[list[
 class RedisReader:
     def __init__(self, address: str, stream: str) -> None:
         self._keys = _keys(stream)
-        self._redis: Any = redis.from_url(
+        self._redis: Any = cast(Any, redis.from_url)(
             address, protocol=2, socket_timeout=_WAIT_SECONDS, retry=Retry(NoBackoff(), 1)
         )
         with _reaching_redis():

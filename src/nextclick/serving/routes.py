@@ -133,7 +133,7 @@ class Routes:
         if not session_id or consent not in ("true", "false") or not _is_unsigned(text):
             raise HTTPException(
                 400,
-                "give session_id, item_id (an unsigned 64-bit integer) and user_consent (true or false)",
+                "give session_id, item_id (unsigned, 64 bits) and user_consent (true or false)",
             )
         item, now = int(text), _now()
         items: list[Id] = []

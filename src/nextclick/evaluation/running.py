@@ -1,0 +1,85 @@
+"""Serving and judging a list for every target, from a frozen index or from one that learns."""
+
+from dataclasses import dataclass
+from functools import partial
+from time import perf_counter
+
+import numpy as np
+
+from nextclick.compiled import Array
+from nextclick.evaluation.metrics import NOWHERE, SEVERAL, Outcomes, judge, new_outcomes
+from nextclick.evaluation.protocol import Protocol
+from nextclick.evaluation.targets import Targets
+from nextclick.progress import progress
+from nextclick.recommender.replay import replay
+from nextclick.recommender.runner import Runner, in_parts, new_lists
+
+_ITEMS_PER_ROUND = 1 << 22  # of lists held in memory at once
+
+
+@dataclass
+class Run:
+    """One model on one split, or on a part of its test sessions. Arrays are by target."""
+
+    outcomes: Outcomes
+    sessions: Array  # numbered from 0 by their first click
+    positions: Array  # the clicks before the target
+    frequencies: Array  # the target's sessions in training
+    predict_seconds: float
+    fit_seconds: float = 0.0
+
+
+def run_on(
+    runner: Runner, targets: Targets, protocol: Protocol, degrees: Array, threads: int | None
+) -> Run:
+    """`degrees` are the sessions in training of the items that have any, which come first."""
+    runner.compile()
+    if protocol.live:
+        runner.index.compile_learning()
+    questions, request = (
+        targets.questions,
+        runner.request(protocol.n, protocol.repeats, protocol.fill),
+    )
+    outcomes = new_outcomes(len(targets), len(degrees))
+    degrees = np.pad(degrees, (0, len(runner.index.vocabulary.ids) - len(degrees)))
+    order = np.argsort(questions.rows) if protocol.live else np.arange(len(targets))
+    seconds, size, learned = 0.0, _ITEMS_PER_ROUND // request.n + 1, 0
+    with progress(f"Testing {runner.model}", len(targets)) as advance:
+        for first in range(0, len(targets), size):
+            chosen = order[first : first + size]
+            part, lists = questions.take(chosen), new_lists(len(chosen), request.n)
+            work = partial(runner.many, request, part.clicks, part.queries, lists)
+
+            def ask(row: int, work: partial[None] = work) -> None:
+                work(slice(row, row + 1))
+                advance(1)
+
+            started = perf_counter()
+            if protocol.live:
+                learned = replay(targets.stream, part.rows, runner.index.learn_all, ask, learned)
+            else:
+                in_parts(len(part), threads, work, advance)
+            seconds += perf_counter() - started
+            judge(lists, chosen, part.targets, targets.sessions, degrees, outcomes)
+    positions = questions.queries[:, 1] - questions.queries[:, 0]
+    return Run(outcomes, targets.sessions, positions, degrees[questions.targets], seconds)
+
+
+def merged(runs: list[Run], numbers: list[Array], seconds: float) -> Run:
+    """Runs on separate sessions as one. `numbers` give each run's sessions their new numbers."""
+    listed_for = np.full(len(runs[0].outcomes.listed_for), NOWHERE)
+    for run, number in zip(runs, numbers, strict=True):
+        own = run.outcomes.listed_for
+        alone = (own >= 0) & (listed_for == NOWHERE)
+        listed_for[own != NOWHERE] = SEVERAL
+        listed_for[alone] = number[own[alone]]
+    columns = [
+        (*run.outcomes[:3], number[run.sessions], run.positions, run.frequencies)
+        for run, number in zip(runs, numbers, strict=True)
+    ]
+    ranks, lengths, degrees, sessions, positions, frequencies = map(
+        np.concatenate, zip(*columns, strict=True)
+    )
+    return Run(
+        Outcomes(ranks, lengths, degrees, listed_for), sessions, positions, frequencies, seconds
+    )

@@ -1,0 +1,35 @@
+"""Sending a model to each executor once."""
+
+import atexit
+import functools
+import secrets
+import shutil
+import tempfile
+from pathlib import Path
+from typing import Any
+
+from pyspark import SparkFiles
+
+from nextclick.recommender import storing
+from nextclick.recommender.keeper import Keeper
+
+
+def ship(spark: Any, keeper: Keeper) -> str:
+    """Returns the name under which executors find the model."""
+    scratch = Path(tempfile.mkdtemp(prefix="nextclick-"))
+    atexit.register(
+        shutil.rmtree, scratch, ignore_errors=True
+    )  # executors fetch it when they need it
+    folder = scratch / f"nextclick-{secrets.token_hex(8)}"
+    with keeper.lock:
+        storing.save(keeper, folder)
+    archive = Path(shutil.make_archive(str(folder), "tar", folder))
+    shutil.rmtree(folder)
+    spark.sparkContext.addArchive(str(archive))
+    return archive.name
+
+
+@functools.lru_cache(2)
+def shipped(name: str) -> Keeper:
+    """On an executor. Its workers map the same files, and each keeps the model between tasks."""
+    return storing.load(Path(SparkFiles.get(name)))[0]

@@ -1,0 +1,202 @@
+"""The slides' cold-start protocol: replay from nothing, and predict clicks on rare items."""
+
+from typing import Any, Literal
+
+import numpy as np
+
+from nextclick.compiled import Array
+from nextclick.data.clicks import Clicks
+from nextclick.data.order import time_order
+from nextclick.data.read import read_clicks
+from nextclick.data.split import with_lengths
+from nextclick.data.units import MAX_SESSION_CLICKS
+from nextclick.errors import InputError, whole_number
+from nextclick.evaluation.document import Chart, Document, Row, Section, Table
+from nextclick.evaluation.targets import targets_of
+from nextclick.index.index import Index, report_robots
+from nextclick.index.log import empty_log
+from nextclick.models.spec import parse_spec
+from nextclick.progress import progress
+from nextclick.recommender.answer import SKIP_LAST
+from nextclick.recommender.replay import replay
+from nextclick.recommender.runner import Runner, new_lists
+
+PARTS, PREDICTIONS, RARE, N = 6, 1000, 20, 20
+HEAD_SHARE = 0.2  # of known items, the most popular, are not the long tail
+METHODS = {
+    "Co-occurrence": "cooccurrence:",
+    "Cosine": "cosine:",
+    "Double rank": "doublerank:",
+    "BCSP": "bcsp:",
+    "Capacity": "capacity:hops=false",
+    "Capacity, hops": "capacity:",
+}
+_FIGURES = {
+    "mean_rank": ("Mean rank", ",.1f"),
+    "hr": (f"HR@{N}", ".4f"),
+    "mrr": ("MRR", ".4f"),
+    "incertitude": ("Incertitude", ",.1f"),
+    "coverage": (f"Coverage@{N}", ".3f"),
+    "long_tail": ("Long-tail share", ".3f"),
+}
+
+
+def tie_block(items: Array, scores: Array, target: int, candidates: int) -> tuple[float, int]:
+    """The target's rank in the middle of its tie block, and the block's size.
+
+    `items` are all that a method scores. The other candidates tie below them.
+    """
+    found = np.flatnonzero(items == target)
+    if len(found):
+        above, tied = (
+            np.count_nonzero(scores > scores[found[0]]),
+            np.count_nonzero(scores == scores[found[0]]),
+        )
+    else:
+        return len(items) + (candidates - len(items) + 1) / 2, candidates - len(items)
+    return int(above) + (int(tied) + 1) / 2, int(tied)
+
+
+def _times_seen(items: Array) -> Array:
+    order = np.argsort(items, kind="stable")
+    seen = np.empty(len(items), np.int64)
+    seen[order] = np.arange(len(items)) - np.searchsorted(items[order], items[order])
+    return seen
+
+
+def _replay_part(part: Clicks, over: str) -> list[Row]:
+    index = Index.build(empty_log(), MAX_SESSION_CLICKS, True)
+    targets = targets_of(part, index, SKIP_LAST)
+    questions = targets.questions.take(np.argsort(targets.questions.rows))
+    seen = _times_seen(targets.stream.items)[questions.rows]
+    questions = questions.take(np.flatnonzero((seen >= 1) & (seen <= RARE))[:PREDICTIONS])
+    if len(questions) == 0:
+        return []
+    ids, index = index.vocabulary.ids, index.rebuilt(empty_log(), room=int(questions.rows[-1]))
+    index.vocabulary.add_all(ids[: targets.stream.items[: questions.rows[-1]].max() + 1])
+    runners = [Runner(index, parse_spec(f"{spec},over={over}")) for spec in METHODS.values()]
+    request = runners[0].request(len(ids), "skip-last", False)
+    lists, wanted = new_lists(1, request.n), questions.targets
+    found = np.zeros((len(runners), len(questions), 4))  # rank, block, listed, listed in the tail
+    covered = np.zeros((len(runners), request.n), bool)
+
+    def ask(row: int) -> None:
+        known = index.stats.items
+        degrees = index.store.items["degree"][:known]
+        head = np.quantile(degrees, 1 - HEAD_SHARE)
+        for method, runner in enumerate(runners):
+            runner.many(
+                request, questions.clicks, questions.queries[row : row + 1], lists, slice(0, 1)
+            )
+            items, scores = (column[0, : lists.counts[0, 0]] for column in lists[:2])
+            top = items[:N]
+            block = tie_block(items, scores, wanted[row], known - 1)
+            found[method, row] = *block, len(top), np.count_nonzero(degrees[top] <= head)
+            covered[method, top] = True
+
+    replay(targets.stream, questions.rows, index.learn_all, ask)
+    return [
+        {
+            "method": name,
+            "predictions": len(questions),
+            "mean_rank": ranks.mean(),
+            "hr": np.mean(ranks <= N),
+            "mrr": np.mean(1 / ranks),
+            "incertitude": blocks.mean(),
+            "coverage": shown.sum() / index.stats.items,
+            "long_tail": tail.sum() / max(listed.sum(), 1),
+        }
+        for name, (ranks, blocks, listed, tail), shown in zip(
+            METHODS, found.transpose(0, 2, 1), covered, strict=True
+        )
+    ]
+
+
+def coldstart(
+    clicks: Any,
+    *,
+    first: int | None = None,
+    over: Literal["last", "max", "sum"] = "last",
+    **reading: Any,
+) -> Document:
+    """Compare the slides' methods on six parts of a log, or of its `first` clicks.
+
+    `over` says whether scores come from the last click, or combine those of the last ten.
+    """
+    table = read_clicks(clicks, **reading)
+    report_robots(
+        int(np.count_nonzero(np.bincount(table.sessions) > MAX_SESSION_CLICKS)), MAX_SESSION_CLICKS
+    )
+    table = with_lengths(table, 1, MAX_SESSION_CLICKS)
+    order = time_order(table.times)[
+        : first if first is None else whole_number("first", first, 1, 10**12)
+    ]
+    by_part: list[Row] = []
+    with progress("Replaying", PARTS) as advance:
+        for number, rows in enumerate(np.array_split(order.astype(np.intp), PARTS), 1):
+            by_part += [{"part": number, **row} for row in _replay_part(table.take(rows), over)]
+            advance(1)
+    if not by_part:
+        raise InputError(
+            f"no session goes on to an item seen 1 to {RARE} times; the log is too small"
+        )
+    means: list[Row] = []
+    for name in METHODS:
+        own = [row for row in by_part if row["method"] == name]
+        figures = {key: float(np.mean([row[key] for row in own])) for key in _FIGURES}
+        means.append(
+            {"method": name, "predictions": sum(row["predictions"] for row in own), **figures}
+        )
+
+    def charts(*keys: str) -> list[Chart]:
+        return [Chart("bars", means, ("method", "Method"), (key, _FIGURES[key][0])) for key in keys]
+
+    method = {"method": ("Method", "")}
+    sections = [
+        Section(
+            "Averaged over the parts",
+            "A lower mean rank is better. Incertitude is how many items tie with the target.",
+            [Table(method | _FIGURES, means)],
+            charts("mean_rank", "hr", "incertitude"),
+        ),
+        Section(
+            "Diversity",
+            f"Of the first {N} items of each list. The long tail is all but the most "
+            "popular fifth.",
+            charts=charts("coverage", "long_tail"),
+        ),
+        Section(
+            "Part by part",
+            "Each part starts from an empty model.",
+            [
+                Table(
+                    {"part": ("Part", "d")}
+                    | method
+                    | {"predictions": ("Predictions", ",")}
+                    | _FIGURES,
+                    by_part,
+                )
+            ],
+            [
+                Chart("lines", by_part, ("part", "Part"), (key, _FIGURES[key][0]), ("method", ""))
+                for key in ("mean_rank", "hr")
+            ],
+        ),
+    ]
+    by_rank, by_hits = (
+        min(means, key=lambda row: row["mean_rank"]),
+        max(means, key=lambda row: row["hr"]),
+    )
+    verdict = (
+        f"On rarely seen items, the best mean rank is {by_rank['mean_rank']:,.0f}, by "
+        f"“{by_rank['method']}”. "
+        f"The best HR@{N} is {by_hits['hr']:.3f}, by “{by_hits['method']}”."
+    )
+    facts = {
+        "Protocol": f"{len(order):,} clicks in {PARTS} parts, each replayed in time order. "
+        f"A click is predicted if its session has begun and its item "
+        f"has been seen 1 to {RARE} times, up to "
+        f"{PREDICTIONS:,} a part. All known items but the current one are ranked.",
+        "Scores": f"over={over}",
+    }
+    return Document("Cold start", verdict, sections, means, facts)

@@ -1,0 +1,104 @@
+"""The slides' synthetic experiment: what co-occurrence, buckets and forest cost as edges arrive."""
+
+from itertools import pairwise
+from time import perf_counter
+
+import numpy as np
+
+from nextclick.capacity import Buckets, Forest, Graph
+from nextclick.compiled import Array
+from nextclick.errors import whole_number
+from nextclick.evaluation.document import Chart, Document, Row, Section, Table
+
+STRUCTURES = {"Co-occurrence": Graph, "Buckets": Buckets, "Forest": Forest}
+CHECKPOINTS = 10
+
+
+def _updates(transactions: int, items: int, seed: int) -> tuple[Array, Array, Array, Array]:
+    """Each pair of each transaction in turn: its transaction, its items, and their count so far."""
+    random = np.random.default_rng(seed)
+    chances = 1 / (np.arange(items) + 20) ** 0.8
+    baskets = random.choice(items, (transactions, 8), p=chances / chances.sum())
+    left, right = np.triu_indices(8, 1)
+    inside = (right < random.integers(3, 9, (transactions, 1))) & (
+        baskets[:, left] != baskets[:, right]
+    )
+    ones, others = baskets[:, left][inside], baskets[:, right][inside]
+    pairs = np.minimum(ones, others) * items + np.maximum(ones, others)
+    order = np.argsort(pairs, kind="stable")
+    counts = np.empty(len(pairs))
+    counts[order] = np.arange(len(pairs)) - np.searchsorted(pairs[order], pairs[order]) + 1
+    return np.nonzero(inside)[0], ones, others, counts
+
+
+def capacity(*, transactions: int = 50_000, items: int = 21_000, seed: int = 0) -> Document:
+    """Update each structure with every pair of every transaction, then query the same pairs."""
+    whole_number("transactions", transactions, CHECKPOINTS, 5_000_000)
+    whole_number("items", items, 2, 10_000_000)
+    owners, ones, others, counts = _updates(
+        transactions, items, whole_number("seed", seed, 0, 2**32)
+    )
+    marks = [transactions * step // CHECKPOINTS for step in range(CHECKPOINTS + 1)]
+    rows: list[Row] = []
+    for name, kind in STRUCTURES.items():
+        kind.from_arrays(ones[:2000], others[:2000], counts[:2000])  # compiles
+        structure, learning, asking = kind(), 0.0, 0.0
+        for mark, (start, end) in zip(
+            marks[1:], pairwise(np.searchsorted(owners, marks)), strict=True
+        ):
+            started = perf_counter()
+            structure.update_many(ones[start:end], others[start:end], counts[start:end])
+            learned = perf_counter()
+            structure.ask_many(ones[start:end], others[start:end])
+            learning, asking = learning + learned - started, asking + perf_counter() - learned
+            rows.append(
+                {
+                    "structure": name,
+                    "transactions": mark,
+                    "edges": int(np.count_nonzero(counts[:end] == 1)),
+                    "megabytes": structure.nbytes / 1e6,
+                    "learning_ms": 1000 * learning,
+                    "query_ms": 1000 * asking,
+                }
+            )
+    figures = {
+        "megabytes": "Memory, MB",
+        "learning_ms": "Learning so far, ms",
+        "query_ms": "Queries so far, ms",
+    }
+    columns = {
+        "structure": ("Structure", ""),
+        "transactions": ("Transactions", ","),
+        "edges": ("Edges", ","),
+    }
+    columns |= {key: (label, ",.1f") for key, label in figures.items()}
+    x, (graph, buckets, forest) = (
+        ("transactions", "Transactions"),
+        rows[CHECKPOINTS - 1 :: CHECKPOINTS],
+    )
+    sections = [
+        Section(
+            "Cost",
+            "Co-occurrence keeps every edge, and answers only for items that have met. Buckets and "
+            "forest are fed its counts; their figures are their own. Memory grows by doubling.",
+            [Table(columns, [graph, buckets, forest])],
+            [Chart("lines", rows, x, axis, ("structure", "")) for axis in figures.items()],
+        ),
+        Section(
+            "As the stream grows",
+            "",
+            [Table(columns, rows)],
+            [Chart("lines", rows[:CHECKPOINTS], x, ("edges", "Edges"))],
+        ),
+    ]
+    verdict = (
+        f"At {graph['edges']:,} edges the forest takes {forest['megabytes']:.1f} MB, and buckets "
+        f"{buckets['megabytes']:.1f} MB. They learn in {forest['learning_ms']:,.0f} and "
+        f"{buckets['learning_ms']:,.0f} ms, and answer in {forest['query_ms']:,.0f} and "
+        f"{buckets['query_ms']:,.0f} ms."
+    )
+    facts = {
+        "Stream": f"{transactions:,} simulated transactions of 3 to 8 among {items:,} items",
+        "Seed": str(seed),
+    }
+    return Document("The cost of maximum capacities", verdict, sections, rows, facts)

@@ -1,0 +1,192 @@
+"""The kNN paper's comparison of models (Tables 6 and 7) and of candidates (Figures 2 and 3)."""
+
+from dataclasses import asdict
+from time import perf_counter
+from typing import Any
+
+import numpy as np
+
+from nextclick.compiled import Array, kernel
+from nextclick.data.inspection import statistics
+from nextclick.evaluation.document import Chart, Document, Row, Section, Table
+from nextclick.evaluation.measure import Setup, measure, set_up
+from nextclick.evaluation.trial import Trial
+from nextclick.evaluation.verdict import accuracy_table
+from nextclick.index.layout import NONE
+from nextclick.models.cknn import CKNN, choose_candidates
+from nextclick.models.query import close_query, open_query
+from nextclick.models.spec import parse_spec
+from nextclick.recommender.answer import Engine
+
+TABLE_7 = {
+    "IKNN": "iknn",
+    "CKNN-cosine-Original": "cknn:similarity=cosine,candidates=original",
+    "CKNN-HC-Original": "cknn:similarity=hc,candidates=original",
+    "CKNN-MD-Original": "cknn:similarity=md,candidates=original",
+    "CKNN-MDHC-Original": "cknn:similarity=mdhc,candidates=original",
+    "CKNN-DSM-Original": "cknn:candidates=original",
+    "CKNN-cosine-EPCSR": "cknn:similarity=cosine",
+    "CKNN-DSM-EPCSR": "cknn",
+}
+OURS = ["popular", "trending", "rules", "vmis", "vstan", "blend"]
+STRATEGIES = {"Original": "original", "EPCS": "epcs", "EPCSR": "epcsr"}
+
+
+def paper_setup(clicks: Any, test: Any, threads: int | None, settings: dict[str, Any]) -> Setup:
+    return set_up(clicks, test, None, threads, {"repeats": "allow", "fill": False} | settings)
+
+
+def metric_labels(n: int) -> dict[str, str]:
+    return {"hr": f"HR@{n}", "mrr": f"MRR@{n}", "coverage": f"Coverage@{n}"}
+
+
+def metric_columns(n: int) -> dict[str, tuple[str, str]]:
+    return {key: (label, ".4f") for key, label in metric_labels(n).items()}
+
+
+def _table_6(setup: Setup) -> Table:
+    rows = []
+    for side in ("train", "test"):
+        parts = [asdict(statistics(getattr(split, side))) for split in setup.splits]
+        means = {key: float(np.mean([part[key] for part in parts])) for key in parts[0]}
+        rows.append(
+            {"side": side.title(), **means, "timed": "yes" if setup.splits[0].train.timed else "no"}
+        )
+    columns = {"side": ("", "")} | {
+        key: (key.title(), ",.0f") for key in ("clicks", "sessions", "items")
+    }
+    return Table(
+        columns | {"clicks_per_session": ("Mean length", ".2f"), "timed": ("With times", "s")}, rows
+    )
+
+
+def overall(
+    clicks: Any,
+    *,
+    test: Any = None,
+    threads: int | None = None,
+    paper_only: bool = False,
+    **settings: Any,
+) -> Document:
+    """The paper's eight models, then our baselines and the blend. Options are as for `evaluate`."""
+    setup = paper_setup(clicks, test, threads, settings)
+    specs = TABLE_7 | ({} if paper_only else dict(zip(OURS, OURS, strict=True)))
+    evaluation = measure(setup, [(label, parse_spec(spec)) for label, spec in specs.items()])
+    n, rows = (
+        setup.protocol.n,
+        [result.flat() | {"spec": specs[result.model]} for result in evaluation.results],
+    )
+    best, papers = (max(part, key=lambda row: row["hr"]) for part in (rows, rows[: len(TABLE_7)]))
+    verdict = (
+        f"Of the paper's models, {papers['model']} has the best HR@{n}, at {papers['hr']:.4f}."
+    )
+    if best is not papers:
+        verdict += f" Of all models, {best['model']} does, at {best['hr']:.4f}."
+    charts = [Chart("bars", rows, ("model", "Model"), axis) for axis in metric_labels(n).items()]
+    sections = [
+        Section(
+            "The log (Table 6)",
+            "Averaged over the windows, if there are several.",
+            [_table_6(setup)],
+        ),
+        Section(
+            "Accuracy (Table 7)",
+            "The first eight rows are the paper's.",
+            [Table({"model": ("Model", "")} | metric_columns(n), rows)],
+            charts,
+        ),
+        Section(
+            "Intervals",
+            "Sessions are resampled, and differences are paired.",
+            [accuracy_table(evaluation.results, n)],
+        ),
+    ]
+    return Document("Session kNN models compared", verdict, sections, rows, evaluation.facts())
+
+
+@kernel
+def _choose_only(engine: Engine, clicks: Array, queries: Array) -> None:
+    query = engine.scratch.query
+    for row in range(len(queries)):
+        session = clicks[queries[row, 0] : queries[row, 1]]
+        open_query(engine.store, engine.kin, query, session, engine.window, NONE)
+        if query.size[0].steps:
+            choose_candidates(engine.model, engine.store, engine.scratch)
+        close_query(query)
+
+
+def _choosing_seconds(trial: Trial, model: CKNN) -> Array:
+    """For all targets: click by click, and each from scratch."""
+    runner, questions = trial.runner(model), trial.targets.questions
+    engine, queries = runner.new_desk(model.parameters(trial.index, {})).engine, questions.queries
+    # EPCS and EPCSR build a set by steps, so a session's last query takes each step once.
+    # Original keeps nothing from click to click.
+    last = np.append(queries[1:, 0] != queries[:-1, 0], True) | (model.candidates == "original")
+    seconds = np.full(2, np.inf)
+    for _ in range(3):
+        for place, rows in enumerate((queries[last], queries)):
+            started = perf_counter()
+            _choose_only(engine, questions.clicks, rows)
+            seconds[place] = min(seconds[place], perf_counter() - started)
+    return seconds
+
+
+def candidates(
+    clicks: Any, *, test: Any = None, threads: int | None = None, **settings: Any
+) -> Document:
+    """Original, EPCS and EPCSR under cosine and DSM. Options are as for `evaluate`."""
+    setup = paper_setup(clicks, test, threads, settings)
+    pairs = [(similarity, name) for similarity in ("cosine", "DSM") for name in STRATEGIES]
+    specs = [
+        f"cknn:similarity={similarity.lower()},candidates={STRATEGIES[name]}"
+        for similarity, name in pairs
+    ]
+    models: list[Any] = list(map(parse_spec, specs))
+    trials = list(setup.trials())
+    evaluation = measure(setup, list(zip(specs, models, strict=True)), trials)
+    rows: list[Row] = []
+    for (similarity, name), model, result in zip(pairs, models, evaluation.results, strict=True):
+        step, scratch = (
+            np.sum([_choosing_seconds(trial, model) for trial in trials], axis=0)
+            * 1e6
+            / result.predictions
+        )
+        whole = result.predict_seconds * 1e6 / result.predictions
+        rows.append(
+            {"similarity": similarity, "candidates": name, **result.flat()}
+            | {"step_us": step, "scratch_us": scratch, "query_us": whole}
+        )
+
+    def order(key: str, sign: int) -> str:
+        return ", ".join(
+            row["candidates"] for row in sorted(rows[3:], key=lambda row: sign * row[key])
+        )
+
+    n, x, series = setup.protocol.n, ("candidates", "Candidates"), ("similarity", "")
+    names = {"similarity": ("Similarity", ""), "candidates": ("Candidates", "")}
+    times = {
+        "step_us": "One step, µs",
+        "scratch_us": "From scratch, µs",
+        "query_us": "Whole query, µs",
+    }
+    sections = [
+        Section(
+            "Accuracy (Figure 2)",
+            "The axes do not start at zero.",
+            [Table(names | metric_columns(n), rows)],
+            [Chart("lines", rows, x, axis, series) for axis in metric_labels(n).items()],
+        ),
+        Section(
+            "Running time (Figure 3)",
+            "A step updates the candidates for one more click. From scratch chooses them for a "
+            "whole session. Both use one thread; whole queries, with scoring, use "
+            f"{setup.threads}.",
+            [Table(names | {key: (label, ".2f") for key, label in times.items()}, rows)],
+            [Chart("bars", rows, x, axis, series) for axis in times.items()],
+        ),
+    ]
+    verdict = (
+        f"Under DSM, the order by HR@{n} is {order('hr', -1)}, and by the speed of a step "
+        f"{order('step_us', 1)}. The paper has EPCSR, EPCS, Original for both."
+    )
+    return Document("Choosing candidate sessions", verdict, sections, rows, evaluation.facts())
