@@ -2,6 +2,7 @@
 
 import argparse
 import tempfile
+import warnings
 from collections import defaultdict
 from collections.abc import Callable
 from functools import partial
@@ -35,7 +36,13 @@ def predict_all(runner: Runner, trial: Trial, threads: int) -> tuple[float, int]
     """Seconds and hits over every target, never listing the current item, as Serenade does."""
     questions = trial.targets.questions
     lists = new_lists(len(questions), 20)
-    work = partial(runner.many, runner.request(20, "skip-last", False), questions.clicks, questions.queries, lists)
+    work = partial(
+        runner.many,
+        runner.request(20, "skip-last", False),
+        questions.clicks,
+        questions.queries,
+        lists,
+    )
     took = seconds(lambda: in_parts(len(questions), threads, work, lambda _: None))
     listed = np.arange(20) < lists.counts[:, :1]
     return took, int(np.count_nonzero(listed & (lists.items == questions.targets[:, None])))
@@ -49,21 +56,31 @@ def implicit_seconds(trial: Trial, sessions: int = 5000) -> float:
     log, questions = trial.index.to_log(), trial.targets.questions
     model = CosineRecommender(K=100, num_threads=1)
     matrix = csr_matrix((np.ones(len(log.items)), (log.sessions, log.items)))
-    model.fit(matrix, show_progress=False)
-    visits = [np.unique(questions.clicks[start:end]) for start, end, _ in questions.queries[:sessions]]
+    with warnings.catch_warnings(action="ignore"):
+        model.fit(matrix, show_progress=False)
+    visits = [
+        np.unique(questions.clicks[start:end]) for start, end, _ in questions.queries[:sessions]
+    ]
+    visits = [visit[visit < matrix.shape[1]] for visit in visits]  # it checks no bounds
     rows = [csr_matrix((np.ones(len(v)), v, [0, len(v)]), (1, matrix.shape[1])) for v in visits]
     return seconds(lambda: [model.recommend(0, row, 20) for row in rows]) / len(rows)
 
 
-def measure(folder: Path, peer: str | None, rounds: int, scratch: Path) -> dict[str, tuple[float, Any]]:
+def measure(
+    folder: Path, peer: str | None, rounds: int, scratch: Path
+) -> dict[str, tuple[float, Any]]:
     """The best microseconds and the hits of each contender. They take turns, round by round."""
     train, test = folder / "train.parquet", folder / "test.parquet"
     (trial,) = set_up(train, test, None, None, {"repeats": "allow"}).trials()
     count, ids, questions = len(trial.targets), trial.index.vocabulary.ids, trial.targets.questions
-    files = [write_tsv(pl.read_parquet(path), scratch / f"{path.stem}.tsv") for path in (train, test)]
+    files = [
+        write_tsv(pl.read_parquet(path), scratch / f"{path.stem}.tsv") for path in (train, test)
+    ]
     runners = {spec: trial.runner(parse_spec(spec)) for spec in SPECS}
     model = nextclick.fit(train, "cknn")
-    sessions = [[ids[item] for item in questions.clicks[start:end]] for start, end, _ in questions.queries]
+    sessions = [
+        [ids[item] for item in questions.clicks[start:end]] for start, end, _ in questions.queries
+    ]
     best: dict[str, tuple[float, Any]] = {}
 
     def note(name: str, took: float, hits: Any = "") -> None:
@@ -105,7 +122,13 @@ def main() -> None:
             if not is_peer:
                 ratios[name.partition(":")[0]].append(ratio)
     print(text_table(rows, "<<"), end="\n\nGeometric means\n")
-    print(text_table([name, f"{geometric_mean(values):.2f}"] for name, values in ratios.items() if values[0] > 0))
+    print(
+        text_table(
+            [name, f"{geometric_mean(values):.2f}"]
+            for name, values in ratios.items()
+            if values[0] > 0
+        )
+    )
 
 
 if __name__ == "__main__":

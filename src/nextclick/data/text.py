@@ -197,7 +197,7 @@ def _clean_table(
         return None
     with suppress(pl.exceptions.PolarsError):
         frame = pl.read_csv(text.encode(), has_header=False, separator=separator, schema=schema)
-        if text[0] != "\n" and (not quoted or len(frame) == text.count("\n")):
+        if text[:1] != "\n" and (not quoted or len(frame) == text.count("\n")):
             return frame
     return None
 

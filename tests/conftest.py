@@ -1,0 +1,40 @@
+import os
+
+# Kernels check every index in the tests, and in the processes that they start.
+os.environ["NUMBA_BOUNDSCHECK"] = "1"
+
+import pytest
+from hypothesis import HealthCheck, settings
+from machine import need
+
+import nextclick
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    database=None,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def shop():
+    return nextclick.simulate_shop(20_000, 400, days=10, seed=1)
+
+
+@pytest.fixture(scope="session")
+def blend(shop):
+    """Shared, so no test may change it."""
+    return nextclick.fit(shop.clicks, items=shop.items)
+
+
+@pytest.fixture(scope="session")
+def browser():
+    from playwright.sync_api import sync_playwright
+
+    quiet = ["--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking"]
+    path = need("chromium", "chromium-browser", "google-chrome")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=path, args=quiet)

@@ -1,0 +1,31 @@
+"""Programs that tests run."""
+
+import os
+import shutil
+import subprocess
+import sys
+import time
+
+import pytest
+
+NEXTCLICK = [sys.executable, "-m", "nextclick"]
+
+
+def need(*names):
+    if found := next(filter(None, map(shutil.which, names)), None):
+        return found
+    stop = pytest.fail if os.environ.get("CI") else pytest.skip
+    return stop(f"{names[0]} is not installed")
+
+
+def run(*arguments, **options):
+    command = [*NEXTCLICK, *map(str, arguments)]
+    return subprocess.run(command, capture_output=True, text=True, timeout=600, **options)
+
+
+def wait_for(condition, seconds=180):
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "gave up waiting"
+        time.sleep(0.05)
+    return result

@@ -1,0 +1,136 @@
+import json
+import os
+import sys
+from pathlib import Path
+
+import polars as pl
+import pyspark
+import pytest
+from machine import need, run
+from pyspark.sql import SparkSession
+
+import nextclick
+import nextclick.spark
+
+
+@pytest.fixture(scope="module")
+def spark(tmp_path_factory):
+    """Two executor processes on 127.0.0.1."""
+    need("java")
+    home = tmp_path_factory.mktemp("spark")  # the workers write beside their jars
+    for name in ("bin", "jars", "python"):
+        (home / name).symlink_to(Path(pyspark.__file__).parent / name)
+    with pytest.MonkeyPatch.context() as patch:
+        for name, value in {
+            "SPARK_HOME": home,
+            "SPARK_LOCAL_IP": "127.0.0.1",
+            "SPARK_SCALA_VERSION": "2.13",
+            "PYSPARK_PYTHON": sys.executable,
+        }.items():
+            patch.setenv(name, str(value))
+        settings = {
+            "spark.driver.host": "127.0.0.1",
+            "spark.ui.enabled": "false",
+            "spark.sql.shuffle.partitions": "3",
+        }
+        session = (
+            SparkSession.builder.master("local-cluster[2,1,1024]")
+            .config(map=settings)
+            .getOrCreate()
+        )
+        yield session
+        session.stop()
+
+
+@pytest.fixture(scope="module")
+def path(shop, tmp_path_factory):
+    path = tmp_path_factory.mktemp("log") / "clicks.parquet"
+    shop.clicks.to_frame().write_parquet(path)
+    return path
+
+
+def figures(evaluation):
+    return [
+        [
+            r.predictions,
+            r.hr,
+            r.mrr,
+            r.ndcg,
+            r.coverage,
+            r.popularity,
+            *r.intervals["hr"],
+            *r.intervals["coverage"],
+        ]
+        for r in evaluation.results
+    ]
+
+
+def test_a_pruned_fit_gives_the_local_lists(spark, path, tmp_path):
+    spec, visits = "cknn:k_recent=10,k_top=5", [[n, n * 7 % 400, 3] for n in range(1, 400)]
+    nextclick.spark.fit(spark, path, spec).save(tmp_path)
+    remote, local = nextclick.load(tmp_path), nextclick.fit(path, spec)
+    assert remote.stats.clicks < local.stats.clicks / 2
+    for model in (remote, local):
+        model.learn_click("new", 5)
+        model.retrain()
+    assert remote.recommend_many(visits, fill=False) == local.recommend_many(visits, fill=False)
+
+
+def test_metrics_equal_the_local_ones(spark, path):
+    exact = [
+        f"{name}:k_recent=10" for name in ("cknn", "vmis", "vstan", "iknn", "rules", "doublerank")
+    ]
+    remote = nextclick.spark.evaluate(spark, path, [*exact, "popular"], fill=False, keep=11)
+    local = nextclick.evaluate(path, [*exact, "popular"], fill=False)
+    assert figures(remote) == [pytest.approx(row) for row in figures(local)]
+    assert remote.splits[0].description == local.splits[0].description
+
+
+def test_the_blend_is_identical_when_nothing_is_pruned(spark, shop):
+    visitors = shop.clicks.to_frame().select(
+        user=pl.col("session_id") % 900, sku="item_id", ts=pl.col("time").dt.epoch("ms")
+    )
+    remote = nextclick.spark.evaluate(spark, spark.createDataFrame(visitors.to_arrow()), keep=10**6)
+    assert figures(remote)[0] == pytest.approx(figures(nextclick.evaluate(visitors))[0])
+
+
+def test_batch_lists_equal_the_local_ones(spark, path, blend, tmp_path):
+    remote = pl.DataFrame(nextclick.spark.recommend(spark, blend, path, 3).toArrow())
+    blend.export(tmp_path / "local.parquet", path, 3)
+    local = pl.read_parquet(tmp_path / "local.parquet").drop("title")
+    assert remote.sort("session_id", "rank").equals(local.sort("session_id", "rank"))
+    executors = spark.sparkContext._jsc.sc().getExecutorMemoryStatus().size() - 1
+    assert executors == 2
+
+
+def test_tuning_equals_the_local_search(spark, path):
+    remote = nextclick.spark.tune(spark, path, "vmis", trials=2)
+    assert remote.trials == [
+        pytest.approx(trial) for trial in nextclick.tune(path, "vmis", trials=2).trials
+    ]
+
+
+def test_a_bad_row_on_an_executor_gives_a_plain_message(spark):
+    bad = spark.createDataFrame(
+        [("s", "a", "2026-01-01"), ("s", "b", "soon")], "sid string, sku string, time string"
+    )
+    with pytest.raises(nextclick.InputError, match="row 1: 'soon' is not a time"):
+        nextclick.spark.fit(spark, bad)
+
+
+def test_the_command_line(path, tmp_path):
+    need("java")
+    done = run(
+        "fit",
+        path,
+        "-o",
+        "model",
+        "--model",
+        "cknn",
+        "--spark",
+        "local[2]",
+        "--json",
+        cwd=tmp_path,
+        env=os.environ,
+    )
+    assert json.loads(done.stdout)["clicks"] == 20_000, done.stderr
