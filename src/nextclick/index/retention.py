@@ -32,7 +32,7 @@ class Retention:
         cutoff = FOREVER
         if self.days is not None and len(log.times):
             cutoff = int(log.times.max()) - round(self.days * DAY)
-        if self.clicks is not None and len(log.times) > self.clicks:
+        if self.clicks is not None and len(log.times) >= self.clicks:
             cutoff = max(cutoff, int(np.partition(log.times, -self.clicks)[-self.clicks]))
         return cutoff
 

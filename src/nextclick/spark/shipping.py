@@ -4,6 +4,7 @@ import atexit
 import functools
 import secrets
 import shutil
+import tarfile
 import tempfile
 from pathlib import Path
 from typing import Any
@@ -23,7 +24,10 @@ def ship(spark: Any, keeper: Keeper) -> str:
     folder = scratch / f"nextclick-{secrets.token_hex(8)}"
     with keeper.lock:
         storing.save(keeper, folder)
-    archive = Path(shutil.make_archive(str(folder), "tar", folder))
+    archive = folder.with_suffix(".tar")
+    with tarfile.open(archive, "w") as packed:
+        for file in folder.iterdir():
+            packed.add(file, file.name)
     shutil.rmtree(folder)
     spark.sparkContext.addArchive(str(archive))
     return archive.name
