@@ -91,7 +91,8 @@ class _Cache(caching.FunctionCache):  # type: ignore[misc]
     def load_overload(self, signature: object, context: object) -> object:
         self._file_for(signature)
         with suppress(Exception):
-            if found := super().load_overload(signature, context):
+            # Not `load_overload`, which first spends 0.4 s on tables that only compiling needs.
+            if found := self._load_overload(signature, context):
                 return found
         _announce()
         return None

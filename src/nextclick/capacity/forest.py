@@ -167,3 +167,19 @@ def nearest(trees: Trees, heap: Array, source: int, items: Array) -> int:
         size, _, _, items[count] = walk_on(trees, heap, size)
         count += 1
     return count
+
+
+@kernel
+def insert_all(trees: Trees, pairs: Array, weights: Array, heavy: float, labels: Array) -> None:
+    """As `stream`, but heavy edges go first. Most light ones then join nothing new."""
+    for row in range(len(weights)):
+        if weights[row] >= heavy:
+            insert(trees, i64(pairs[row, 0]), i64(pairs[row, 1]), weights[row])
+    for item in range(len(labels)):
+        root = item
+        while trees.links[root].weight >= heavy:
+            root = _parent(trees.links, root)
+        labels[item] = root
+    for row in range(len(weights)):
+        if labels[pairs[row, 0]] != labels[pairs[row, 1]]:
+            insert(trees, i64(pairs[row, 0]), i64(pairs[row, 1]), weights[row])

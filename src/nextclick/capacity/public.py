@@ -149,6 +149,12 @@ class Forest(_Structure):
         self._rooted: Array | None = None  # made when a distance is asked for
 
     def _stream(self, pairs: Array, weights: Array, asked: Array, answers: Array) -> None:
+        if len(weights) > 8 * len(self) and not len(asked):
+            sample = weights[:: len(weights) // 4096 + 1]
+            heavy = max(float(np.quantile(sample, 1 - 2.5 * len(self) / len(weights))), 5e-324)
+            forest.insert_all(self._arrays, pairs, weights, heavy, np.empty(len(self), np.uint32))
+            self._rooted = None
+            return
         lone = (
             self._rooted is not None
             and len(pairs) == 1

@@ -61,7 +61,7 @@ def read_items(source: Any, options: ReadOptions | None = None, **settings: Any)
 
     The result has `item_id`, then `title` and `available` if the table has them, and attributes.
     """
-    options = options_from(options, settings)
+    options = options_from(options, **settings)
     options = ReadOptions(
         item=options.item, encoding=options.encoding, skip_bad_rows=options.skip_bad_rows
     )

@@ -20,7 +20,7 @@ from nextclick.errors import InputError
 from nextclick.progress import notes, progress
 
 
-def options_from(options: ReadOptions | None, settings: dict[str, Any]) -> ReadOptions:
+def options_from(options: ReadOptions | None = None, **settings: Any) -> ReadOptions:
     names = [field.name for field in fields(ReadOptions)]
     if unknown := [name for name in settings if name not in names]:
         raise InputError(f"there is no option {unknown[0]!r}; a log takes {', '.join(names)}")
@@ -167,7 +167,7 @@ def read_clicks(source: Any, options: ReadOptions | None = None, **settings: Any
         options: How to read it, where that cannot be seen from the log.
         **settings: Single fields of `ReadOptions`, such as `session="visit"`.
     """
-    options = options_from(options, settings)
+    options = options_from(options, **settings)
     if isinstance(source, Clicks):
         return source
     collector = _Collector(options)

@@ -14,7 +14,7 @@ from nextclick.data.options import ReadOptions
 from nextclick.data.parts import Part, Reading, shown
 from nextclick.errors import InputError
 
-BLOCK = 1 << 23  # characters read at a time
+BLOCK = 6_000_000  # characters read at a time
 MAX_LINE = 4_000_000
 MAX_NESTING = 64
 

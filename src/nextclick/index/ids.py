@@ -1,6 +1,7 @@
 """Ids become integers: items get dense numbers, sessions a 64-bit key."""
 
 from contextlib import suppress
+from functools import lru_cache
 from itertools import count
 from typing import TYPE_CHECKING, Any, TypeAlias
 
@@ -102,8 +103,13 @@ def _hash_one(text: bytes) -> int:
     return key_of(text, 0, len(text))
 
 
+@lru_cache(256)  # a request needs its session's key several times
+def _key_of_id(value: Id) -> int:
+    return _hash_one(str(value).encode(errors="surrogatepass"))
+
+
 def session_key(value: Any) -> int:
-    return _hash_one(str(plain_id(value)).encode(errors="surrogatepass"))
+    return _key_of_id(plain_id(value))
 
 
 def session_keys(ids: "pl.Series") -> Array:

@@ -52,8 +52,10 @@ def _connect(folder: Path, create: bool) -> sqlite3.Connection:
         version = connection.execute("PRAGMA user_version").fetchone()[0]
         if version > VERSION:
             raise InputError(f"{path} is from a newer nextclick; upgrade nextclick")
-        if version == 0 and create:
-            connection.executescript("PRAGMA journal_mode = WAL;" + _SCHEMA)
+        if version == 0 and create:  # each click rewrites a page of the index, so pages are small
+            connection.executescript(
+                "PRAGMA page_size = 1024; PRAGMA journal_mode = WAL;" + _SCHEMA
+            )
         connection.execute("SELECT identity FROM log")
     except sqlite3.Error as error:
         raise InputError(f"{path} cannot be opened as a click log: {error}") from None
@@ -85,7 +87,7 @@ class SqliteStore:
         self._connection, self._apply = _connect(folder, True), apply
         self._connection.executescript(
             "PRAGMA synchronous = FULL; PRAGMA secure_delete = ON; PRAGMA cache_size = -65536;"
-            "PRAGMA wal_autocheckpoint = 4000; PRAGMA journal_size_limit = 67108864;"
+            "PRAGMA wal_autocheckpoint = 8000; PRAGMA journal_size_limit = 67108864;"
         )
         self.problem, self.pause, self._thread = "", asyncio.Lock(), ThreadPoolExecutor(1)
 

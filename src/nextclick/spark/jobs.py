@@ -94,7 +94,7 @@ def fit(
     """As `nextclick.fit`. The driver gets only each item's `keep` most recent sessions."""
     config, catalogue = parse_spec(model), read_catalogue(items, reading)
     with _plain_errors():
-        table = read_table(spark, clicks, options_from(None, reading), max_session_clicks)
+        table = read_table(spark, clicks, options_from(**reading), max_session_clicks)
         log = table.reachable(_to_keep(keep, [config]))
     return fit_log(log, table.timed, config, catalogue, max_session_clicks, None)
 
@@ -113,7 +113,7 @@ def recommend(
     """A DataFrame of session_id, rank, item_id and score, for each session of a log."""
     model.recommend([], n, repeats=repeats, fill=fill, where=where)  # refuses bad arguments here
     with _plain_errors():
-        table = read_table(spark, sessions, options_from(None, reading), None)
+        table = read_table(spark, sessions, options_from(**reading), None)
     name, timed = ship(spark, model._keeper), table.timed
     index = model._keeper.runner.index
     numeric = id_series(index.vocabulary.ids[: index.total("items")]).dtype.is_integer()
@@ -144,7 +144,7 @@ def evaluate(
     """As `nextclick.evaluate`, static, on one cut or a test log."""
     configs, (protocol, reading) = labelled(models), split_settings(settings)
     check_protocol(protocol)
-    catalogue, options = read_catalogue(items, reading), options_from(None, reading)
+    catalogue, options = read_catalogue(items, reading), options_from(**reading)
     with _plain_errors():
         table = read_table(spark, clicks, options, protocol.max_session_clicks)
         if test is None:
@@ -177,7 +177,7 @@ def tune(
     check_protocol(protocol)
     deepest = search.space.get("k_recent", (0, 0))[1] + 1
     with _plain_errors():
-        table = read_table(spark, clicks, options_from(None, reading), protocol.max_session_clicks)
+        table = read_table(spark, clicks, options_from(**reading), protocol.max_session_clicks)
         sides = table.cut(protocol.test_days)[0].cut(protocol.test_days)
         kept = keep or max(_to_keep(keep, [search.start]), deepest)
         return search_on(

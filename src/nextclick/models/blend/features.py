@@ -103,6 +103,7 @@ def describe(
     query, reached, _, tally = scratch
     for item in items:
         prefetch(store.log_degrees, item)
+        prefetch(store.items, item)
         for board in trends:
             prefetch(ask.boards.standings[board], item)
     totals = load(context, 0)

@@ -66,6 +66,7 @@ def _clicks_to_read(store: Store, posting: int) -> int:
             count -= half
         start, length = max(start, min(low - SPAN // 3, start + length - SPAN)), SPAN
     prefetch(store.visits, start)
+    prefetch(store.visits, start + length - 1)
     return start << 32 | length
 
 
@@ -129,10 +130,19 @@ def tally_first_hop(
 @inline
 def best_others(query: Query, tally: Tally, picker: Picker, wanted: int) -> int:
     """Put the best tallied items that are not the query's first in the entries; return how many."""
-    count = 0
-    for item in tally.touched[: tally.size[0].touched]:
-        picker.entries[u32(count)] = float_bits(np.float32(tally.scores[item])) << 32 | item
-        count += (query.term_of[item] == 0) & (tally.scores[item] > 0)
+    entries, touched = picker.entries, tally.touched[: tally.size[0].touched]
+    # The best of a sample set a floor that most of the others miss.
+    count, floor, sample = 0, 1 << 32, max(3 * wanted, len(touched) // 6)
+    for part in (touched[:sample], touched[sample:]):
+        if count > wanted and len(part):
+            count = split(picker, 0, count, wanted)[1]
+            floor = entries[0]
+            for entry in entries[:count]:
+                floor = min(floor, entry & ~LOW)
+        for item in part:
+            entry = float_bits(np.float32(tally.scores[item])) << 32 | item
+            entries[u32(count)] = entry
+            count += (entry >= floor) & (query.term_of[item] == 0)
     split(picker, 0, count, wanted)
     return min(count, wanted)
 
@@ -144,12 +154,17 @@ def second_hop(
     """Tally the items of up to `most` sessions that hold the best items but none of the query's."""
     seeds, count = best_others(query, tally, picker, SEEDS), 0
     mask, own, mass = reached.size[0].mask, query.size[0].own, 0.0
+    for entry in picker.entries[:seeds]:
+        item = store.items[u32(entry)]
+        prefetch(store.postings, i64(item.start) + i64(item.length) - 1)
+        prefetch(store.postings, i64(item.start) + i64(item.length) - 9)
     for seed in range(seeds):
         number = u32(picker.entries[seed])
         item, first = store.items[number], count
         for run in runs(store, item, 0, min(i64(item.degree), (most - count) // (seeds - seed))):
             for posting in run:
                 picker.spare[u32(count)] = posting
+                prefetch(store.sessions, posting & LOW)
                 count += (slot_of(reached, mask, posting) == 0) & (posting & LOW != own)
         weight = tally.scores[number] / (count - first + 4)
         mass += tally.scores[number]
