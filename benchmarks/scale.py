@@ -53,15 +53,15 @@ def use(log: str, folder: str) -> dict[str, float]:
     ]
     figures["learn_us"] = min(passes) / len(rows) * 1e6
 
-    # A batch this large rebuilds the whole index, while another thread keeps asking.
-    batch = (
-        pl.scan_parquet(log).tail(model.stats.clicks // 7).select(-pl.col("session_id"), "item_id")
-    )
-    learning, waits = threading.Thread(target=model.learn, args=[batch.collect()]), []
-    learning.start()
-    while learning.is_alive():
-        waits.append(seconds(lambda: (time.sleep(0.001), model.recommend(sessions[0]))))
-    return figures | {"longest_stall_ms": 1000 * max(waits)}
+    # The second batch is so large that the whole index is rebuilt beside the queries.
+    for name, size in (("stall_ms", 100_000), ("rebuild_stall_ms", model.stats.clicks // 7)):
+        batch = pl.scan_parquet(log).tail(size).select(-pl.col("session_id") - size, "item_id")
+        learning, waits = threading.Thread(target=model.learn, args=[batch.collect()]), []
+        learning.start()
+        while learning.is_alive():
+            waits.append(seconds(lambda: (time.sleep(0.001), model.recommend(sessions[0]))))
+        figures[name] = 1000 * max(waits)
+    return figures
 
 
 def growth(scratch: Path) -> None:

@@ -6,6 +6,7 @@ posting and one for the era before. Older postings, each worth under 2^-16 of th
 """
 
 import math
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -32,12 +33,15 @@ class Boards(NamedTuple):
     heaps: Array  # uint32 items by board and place
 
 
-def new_boards(store: Store, half_lives: tuple[int, ...]) -> Boards:
+def empty_boards(store: Store, half_lives: Sequence[int]) -> Boards:
     shape = len(half_lives), len(store.items)
-    boards = Boards(
+    return Boards(
         np.array(half_lives, np.int64), np.zeros(shape, STANDING), np.zeros(shape, np.uint32)
     )
-    _fill(store, boards)
+
+
+def new_boards(store: Store, half_lives: Sequence[int]) -> Boards:
+    _fill(store, boards := empty_boards(store, half_lives))
     return boards
 
 

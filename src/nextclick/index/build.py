@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,7 +10,7 @@ import numpy as np
 from nextclick.compiled import Array, i64, kernel, u32
 from nextclick.data.order import time_order
 from nextclick.errors import InputError
-from nextclick.index.ids import Id, home_slot
+from nextclick.index.ids import Id, home_slot, in_turns
 from nextclick.index.layout import (
     ITEM,
     NONE,
@@ -122,6 +123,7 @@ def _survey(store: Store, directory: Directory, tallies: Array) -> None:
         end = start + session.length
         distinct = 0
         for at in range(start, end):
+            prefetch(tallies, store.visits[u32(at + _AHEAD)] & (REPEAT - 1))
             item = store.visits[u32(at)] & (REPEAT - 1)
             tally = tallies[u32(item)]  # the last session that held the item + 1, and its degree
             first = tally >> 32 != number + 1
@@ -138,13 +140,6 @@ def _survey(store: Store, directory: Directory, tallies: Array) -> None:
             totals.held_sessions += 1
         start = end
 
-    for number in range(totals.sessions):
-        prefetch(directory.slots, home_slot(directory, directory.keys[number + _AHEAD]))
-        slot = home_slot(directory, directory.keys[number])
-        while directory.slots[u32(slot)]:
-            slot = slot + 1 if slot + 1 < len(directory.slots) else 0
-        directory.slots[u32(slot)] = number + 1
-
     for number in range(totals.items):
         item, degree = store.items[number], tallies[number] & NONE
         item.start, item.length, item.degree, item.count = totals.pairs, degree, degree, degree
@@ -157,9 +152,23 @@ def _survey(store: Store, directory: Directory, tallies: Array) -> None:
     totals.now = time_of(store, start - 1) if start else 0
 
 
+@kernel
+def _enter_keys(directory: Directory, sessions: int) -> None:
+    for number in range(sessions):
+        prefetch(directory.slots, home_slot(directory, directory.keys[number + _AHEAD]))
+        slot = home_slot(directory, directory.keys[number])
+        while directory.slots[u32(slot)]:
+            slot = slot + 1 if slot + 1 < len(directory.slots) else 0
+        directory.slots[u32(slot)] = number + 1
+
+
 def survey(store: Store, directory: Directory) -> None:
     """Derive all tables and totals from the visits and the sessions' lengths and keys."""
-    _survey(store, directory, np.zeros(store.totals[0]["items"], np.int64))
+    totals = store.totals[0]
+    with ThreadPoolExecutor(1) as pool:
+        entering = pool.submit(_enter_keys, directory, int(totals["sessions"]))
+        _survey(store, directory, np.zeros(totals["items"], np.int64))
+        entering.result()
 
 
 @kernel
@@ -216,4 +225,4 @@ def build(
     if log.unheld is not None:
         counts = np.pad(log.unheld.items, (0, sizes.items - len(log.unheld.items)))
         add_unheld(store, Unheld(counts[by_number], log.unheld.sessions))
-    return store, directory, [log.item_ids[old] for old in by_number.tolist()]
+    return store, directory, [log.item_ids[old] for old in in_turns(by_number)]

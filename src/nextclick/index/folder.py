@@ -5,6 +5,7 @@ import os
 import re
 import secrets
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Annotated, Any
@@ -188,13 +189,10 @@ def open_folder(folder: Path) -> Iterator[tuple[Manifest, dict[str, np.memmap]]]
     try:
         with _locked(folder, fcntl.LOCK_SH):
             manifest = _read_manifest(folder)
-            yield (
-                manifest,
-                {
-                    name: _open_array(manifest.file(folder, name), checksum)
-                    for name, checksum in manifest.arrays.items()
-                },
-            )
+            files = [manifest.file(folder, name) for name in manifest.arrays]
+            with ThreadPoolExecutor(4) as pool:
+                arrays = list(pool.map(_open_array, files, manifest.arrays.values()))
+            yield manifest, dict(zip(manifest.arrays, arrays, strict=True))
     except DamagedError as error:
         raise InputError(
             f"the model in {folder} is damaged: {error}; restore it or fit it again"

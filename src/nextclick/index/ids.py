@@ -1,5 +1,6 @@
 """Ids become integers: items get dense numbers, sessions a 64-bit key."""
 
+from collections.abc import Iterator
 from contextlib import suppress
 from functools import lru_cache
 from itertools import count
@@ -16,8 +17,7 @@ if TYPE_CHECKING:
 
 Id: TypeAlias = str | int
 
-_IDS_PER_BATCH = 1 << 18
-_IDS_PER_TURN = 1 << 14  # other threads wait while this many are put in a dict
+_IDS_PER_TURN = 1 << 15  # other threads wait while this many pass through Python
 
 
 def plain_id(value: Any) -> Id:
@@ -38,6 +38,13 @@ def _other_spelling(value: Id) -> Id | None:
             if str(number := int(value)) == value:
                 return number
     return None
+
+
+def in_turns(values: Any) -> Iterator[Any]:
+    """The elements of a long array or series as Python values, without keeping the GIL for long."""
+    for start in range(0, len(values), _IDS_PER_TURN):
+        part = values[start : start + _IDS_PER_TURN]
+        yield from part.tolist() if isinstance(part, np.ndarray) else part.to_list()
 
 
 class Vocabulary:
@@ -70,13 +77,12 @@ class Vocabulary:
         return number
 
     def add_all(self, values: list[Any]) -> Array:
-        return np.array(
-            [
-                self.add(value) if number == NONE else number
-                for value, number in zip(values, self.find_all(values), strict=True)
-            ],
-            np.uint32,
-        )
+        numbers = np.empty(len(values), np.uint32)
+        for start in range(0, len(values), _IDS_PER_TURN):
+            part = values[start : start + _IDS_PER_TURN]
+            found = zip(part, self.find_all(part), strict=True)
+            numbers[start : start + len(part)] = [self.add(v) if n == NONE else n for v, n in found]
+        return numbers
 
 
 @inline
@@ -116,8 +122,8 @@ def session_keys(ids: "pl.Series") -> Array:
     if len(ids) < 64:  # a polars expression costs more than hashing these one by one
         return np.array([session_key(value) for value in ids.to_list()], np.int64)
     keys = np.empty(len(ids), np.int64)
-    for start in range(0, len(ids), _IDS_PER_BATCH):
-        text = ids.slice(start, _IDS_PER_BATCH).cast(str)
+    for start in range(0, len(ids), _IDS_PER_TURN):
+        text = ids.slice(start, _IDS_PER_TURN).cast(str)
         lengths = text.str.len_bytes().to_numpy().astype(np.uint32)
         _hash_all(text.str.join().item().encode(), lengths, keys[start : start + len(text)])
     return keys

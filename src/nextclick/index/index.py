@@ -8,7 +8,7 @@ import numpy as np
 
 from nextclick.compiled import Array, bind
 from nextclick.errors import whole_number
-from nextclick.index.boards import enlist_up_to, new_boards
+from nextclick.index.boards import empty_boards, enlist_up_to, new_boards
 from nextclick.index.build import build
 from nextclick.index.ids import Id, Vocabulary
 from nextclick.index.layout import Directory, Store
@@ -61,7 +61,7 @@ class Index:
     def __init__(self, store: Store, directory: Directory, item_ids: list[Id], timed: bool) -> None:
         self.store, self.directory, self.timed = store, directory, timed
         self.vocabulary = Vocabulary(item_ids)
-        self.boards = new_boards(store, ())
+        self.boards = empty_boards(store, ())
         self.changed, self.room = False, 0
         self.followers: dict[Hashable, Follower] = {}
         self.spoiled = False  # a follower still counts a session that became a robot

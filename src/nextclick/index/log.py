@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from nextclick.compiled import Array, i64, kernel
-from nextclick.index.ids import Id, session_keys
+from nextclick.index.ids import Id, in_turns, session_keys
 from nextclick.index.layout import NONE, REPEAT, Store, time_of
 
 if TYPE_CHECKING:
@@ -42,7 +42,9 @@ def log_of(clicks: "Clicks") -> Log:
     )
     sessions, items, times = columns
     keys = session_keys(clicks.session_ids)
-    return Log(sessions, items, times, keys, clicks.item_ids.to_list(), np.empty(0, np.uint32))
+    return Log(
+        sessions, items, times, keys, list(in_turns(clicks.item_ids)), np.empty(0, np.uint32)
+    )
 
 
 @kernel

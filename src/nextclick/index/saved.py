@@ -7,11 +7,12 @@ import msgspec
 import numpy as np
 
 from nextclick.compiled import Array, i64, kernel
+from nextclick.index.boards import STANDING, empty_boards
 from nextclick.index.build import MAX_CLICKS, Sizes, add_unheld, allocate, survey
 from nextclick.index.folder import DamagedError, Manifest
 from nextclick.index.ids import Id
 from nextclick.index.index import LONGEST_BOUND, Index
-from nextclick.index.layout import LOW, REPEAT, SPAN, Store
+from nextclick.index.layout import LOW, NONE, REPEAT, SPAN, Store
 from nextclick.index.log import Unheld, unheld_in
 from nextclick.index.mapping import map_with_room
 
@@ -27,6 +28,35 @@ _KINDS: dict[str, Any] = {
 }
 
 
+def _board_arrays(index: Index) -> dict[str, Array]:
+    """One leaderboard is quick to work out again, but the blend's three would slow loading."""
+    half_lives, standings, _ = index.boards
+    if len(half_lives) < 3:
+        return {}
+    return {
+        "half_lives": half_lives,
+        "standings": np.ascontiguousarray(standings[:, : index.total("items")]),
+    }
+
+
+def _restore_boards(index: Index, half_lives: Array, saved: Array) -> None:
+    items = index.total("items")
+    _require(
+        (half_lives.dtype, half_lives.ndim, saved.dtype) == (np.int64, 1, STANDING)
+        and saved.shape == (len(half_lives), items)
+        and half_lives.min(initial=0) >= 0,
+        "its leaderboards have the wrong shape",
+    )
+    boards = empty_boards(index.store, half_lives.tolist())
+    boards.standings[:, :items].view(np.int64)[:] = saved.view(np.int64)
+    for heap, places in zip(boards.heaps, saved["place"], strict=True):
+        _require(items == 0 or 0 <= places.min() <= places.max() < items, "a leaderboard is wrong")
+        heap[:items] = NONE
+        heap[places] = np.arange(items)
+        _require(heap[:items].max(initial=0) < NONE, "a leaderboard is wrong")
+    index.boards = boards
+
+
 def arrays_of(index: Index) -> dict[str, Array]:
     """The arrays to save, for an index that has not changed since it was built or loaded."""
     store, sessions, clicks = index.store, index.total("sessions"), index.total("clicks")
@@ -35,16 +65,20 @@ def arrays_of(index: Index) -> dict[str, Array]:
     counted = (
         {"unheld": np.append(unheld.items, unheld.sessions).astype(np.int64)} if unheld else {}
     )
-    return counted | {
-        "item_ids": np.frombuffer(item_ids, np.uint8),
-        "session_keys": index.directory.keys[:sessions],
-        "session_lengths": store.sessions["length"][:sessions].copy(),
-        "visits": store.visits[:clicks],
-        "visit_clicks": store.visit_clicks[:clicks],
-        "postings": store.postings[: index.total("postings")],
-        "time_lows": store.time_lows[:clicks],
-        "spans": store.spans[: index.total("spans")],
-    }
+    return (
+        counted
+        | _board_arrays(index)
+        | {
+            "item_ids": np.frombuffer(item_ids, np.uint8),
+            "session_keys": index.directory.keys[:sessions],
+            "session_lengths": store.sessions["length"][:sessions].copy(),
+            "visits": store.visits[:clicks],
+            "visit_clicks": store.visit_clicks[:clicks],
+            "postings": store.postings[: index.total("postings")],
+            "time_lows": store.time_lows[:clicks],
+            "spans": store.spans[: index.total("spans")],
+        }
+    )
 
 
 def _require(condition: object, cause: str) -> None:
@@ -105,4 +139,7 @@ def index_from(
             fits and unheld[:-1].max(initial=0) < 2**31, "its counts of older sessions are wrong"
         )
         add_unheld(store, Unheld(unheld[:-1].astype(np.uint32), int(unheld[-1])))
-    return Index(store, directory, item_ids, manifest.timed)
+    index = Index(store, directory, item_ids, manifest.timed)
+    if arrays.keys() >= {"half_lives", "standings"}:
+        _restore_boards(index, arrays["half_lives"], arrays["standings"])
+    return index

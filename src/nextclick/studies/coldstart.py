@@ -17,7 +17,7 @@ from nextclick.index.index import Index, report_robots
 from nextclick.index.log import empty_log
 from nextclick.models.spec import parse_spec
 from nextclick.progress import progress
-from nextclick.recommender.answer import SKIP_LAST
+from nextclick.recommender.answer import SKIP_SEEN
 from nextclick.recommender.replay import replay
 from nextclick.recommender.runner import Runner, new_lists
 
@@ -66,7 +66,8 @@ def _times_seen(items: Array) -> Array:
 
 def _replay_part(part: Clicks, over: str) -> list[Row]:
     index = Index.build(empty_log(), MAX_SESSION_CLICKS, True)
-    targets = targets_of(part, index, SKIP_LAST)
+    # A graph holds the session's own pairs, so it would find revisits by rote.
+    targets = targets_of(part, index, SKIP_SEEN)
     questions = targets.questions.take(np.argsort(targets.questions.rows))
     seen = _times_seen(targets.stream.items)[questions.rows]
     questions = questions.take(np.flatnonzero((seen >= 1) & (seen <= RARE))[:PREDICTIONS])
@@ -75,7 +76,7 @@ def _replay_part(part: Clicks, over: str) -> list[Row]:
     ids, index = index.vocabulary.ids, index.rebuilt(empty_log(), room=int(questions.rows[-1]))
     index.vocabulary.add_all(ids[: targets.stream.items[: questions.rows[-1]].max() + 1])
     runners = [Runner(index, parse_spec(f"{spec},over={over}")) for spec in METHODS.values()]
-    request = runners[0].request(len(ids), "skip-last", False)
+    request = runners[0].request(len(ids), "skip-seen", False)
     lists, wanted = new_lists(1, request.n), questions.targets
     found = np.zeros((len(runners), len(questions), 4))  # rank, block, listed, listed in the tail
     covered = np.zeros((len(runners), request.n), bool)
@@ -83,6 +84,7 @@ def _replay_part(part: Clicks, over: str) -> list[Row]:
     def ask(row: int) -> None:
         known = index.stats.items
         degrees = index.store.items["degree"][:known]
+        seen = len(np.unique(questions.clicks[slice(*questions.queries[row, :2])]))
         head = np.quantile(degrees, 1 - HEAD_SHARE)
         for method, runner in enumerate(runners):
             runner.many(
@@ -90,7 +92,7 @@ def _replay_part(part: Clicks, over: str) -> list[Row]:
             )
             items, scores = (column[0, : lists.counts[0, 0]] for column in lists[:2])
             top = items[:N]
-            block = tie_block(items, scores, wanted[row], known - 1)
+            block = tie_block(items, scores, wanted[row], known - seen)
             found[method, row] = *block, len(top), np.count_nonzero(degrees[top] <= head)
             covered[method, top] = True
 
@@ -196,7 +198,7 @@ def coldstart(
         "Protocol": f"{len(order):,} clicks in {PARTS} parts, each replayed in time order. "
         f"A click is predicted if its session has begun and its item "
         f"has been seen 1 to {RARE} times, up to "
-        f"{PREDICTIONS:,} a part. All known items but the current one are ranked.",
+        f"{PREDICTIONS:,} a part. Items of the session are neither targets nor ranked.",
         "Scores": f"over={over}",
     }
     return Document("Cold start", verdict, sections, means, facts)
