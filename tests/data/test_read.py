@@ -169,6 +169,15 @@ def test_workbooks(tmp_path):
     assert rows_of(tmp_path / "log.xlsx") == [("9001", "12", START), ("9001", "007", START + 30)]
 
 
+def test_a_stray_cell_in_a_workbook_is_refused(tmp_path):
+    with xlsxwriter.Workbook(tmp_path / "log.xlsx") as book:
+        sheet = book.add_worksheet()
+        sheet.write_row(0, 0, ["sid", "sku"])
+        sheet.write("XFD1048576", "x")
+    with pytest.raises(nextclick.InputError, match="reaches XFD1048576"):
+        rows_of(tmp_path / "log.xlsx")
+
+
 def test_folders_patterns_and_standard_input(tmp_path):
     pl.DataFrame({"sid": [1], "sku": [7]}).write_parquet(tmp_path / "day2.parquet")
     (tmp_path / "day10.csv").write_text("sku,sid\nx,1\n7,2\n")

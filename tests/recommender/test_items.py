@@ -103,6 +103,7 @@ def test_exports_hold_the_same_lists(blend, tmp_path, suffix, read):
 
 
 def test_a_csv_export_holds_no_formula(model, tmp_path):
+    model.set_item("new", title="Never clicked")
     model.export(tmp_path / "lists.csv", log("c"), 1, where={"title": "=1+1"})
     (row,) = csv.DictReader((tmp_path / "lists.csv").read_text("utf-8-sig").splitlines())
     assert (row["session_id"], row["item_id"], row["title"]) == ("s1", "b", "'=1+1")

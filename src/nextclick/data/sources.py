@@ -26,6 +26,7 @@ ROWS_PER_PART = 1 << 20
 # Real logs pack 5 to 30 times smaller. A file may unpack to the larger of these two.
 MAX_UNPACKED, MAX_PACKING = 100_000_000, 200
 MAX_WORKBOOK = 2_000_000_000  # unpacked bytes; a sheet is read whole
+MAX_CELLS = 50_000_000
 
 _NOT_DATA = re.compile(r"[._~].*|(readme|licen[cs]e)(\..*)?|.*\.(md|crc)", re.IGNORECASE)
 
@@ -91,16 +92,32 @@ def _parquet(file: Any, name: str) -> Iterator[Part]:
         yield Part(table.clear().collect(), name, _by_row(1))
 
 
+def _check_extents(archive: zipfile.ZipFile, name: str) -> None:
+    """A sheet is read as a full rectangle, so one stray cell far away could take all memory."""
+    for member in archive.namelist():
+        with archive.open(member) as part:
+            corner = re.search(rb'dimension ref="\w+:([A-Z]{1,3})(\d{1,7})"', part.read(4096))
+        if corner:
+            columns = sum((letter - 64) * 26**place for place, letter in enumerate(corner[1][::-1]))
+            if columns * int(corner[2]) > MAX_CELLS:
+                raise InputError(
+                    f"{name} has a sheet that reaches {(corner[1] + corner[2]).decode()}, over "
+                    f"{MAX_CELLS:,} cells; delete stray cells, or save it as CSV"
+                )
+
+
 def _workbook(content: bytes, name: str, options: ReadOptions) -> Iterator[Part]:
     import fastexcel
 
-    members = zipfile.ZipFile(io.BytesIO(content)).infolist()
+    archive = zipfile.ZipFile(io.BytesIO(content))
+    members = archive.infolist()
     if not any(member.filename.startswith("xl/") for member in members):
         raise InputError(f"{name} is a zip archive, not a workbook; unpack it first")
     unpacked = sum(member.file_size for member in members)
     _check_packing(name, unpacked, len(content))
     if unpacked > MAX_WORKBOOK:
         raise InputError(f"{name} unpacks to over {MAX_WORKBOOK:,} bytes; save it as CSV")
+    _check_extents(archive, name)
     try:
         book = fastexcel.read_excel(content)
         if options.sheet not in (None, *book.sheet_names):

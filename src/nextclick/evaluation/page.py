@@ -65,7 +65,7 @@ def _series(figure: Figure, axes: Any, chart: Chart) -> None:
         values.set_minor_formatter("")
     values.grid(True)
     if chart.series:
-        columns = 3 if max(len(str(name)) for name in names) < 13 else 2 if len(names) > 3 else 1
+        columns = 3 if max(len(str(name)) for name in names) < 14 else 2 if len(names) > 3 else 1
         figure.legend(loc="outside upper center", ncols=columns, frameon=False, fontsize=9)
 
 

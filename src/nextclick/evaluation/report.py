@@ -85,7 +85,7 @@ class Evaluation:
             facts[f"Test{window}"] = (
                 f"{split.targets:,} targets in {split.test_sessions:,} sessions; "
                 f"{split.unseen_targets:,} unseen in training"
-            ) + ("" if protocol.live else " count as misses")
+            )
         forbidden = sum(split.forbidden_targets for split in self.splits)
         left_out = f" ({forbidden:,} repeated targets left out)" if forbidden else ""
         fill = "filled with trending items" if protocol.fill else "no fill"

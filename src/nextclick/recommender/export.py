@@ -40,7 +40,7 @@ def _queries(
     if sessions is None:
         clicks = np.arange(len(ids), dtype=np.uint32)
         known = index.store.items["degree"][: len(ids)] > 0
-        known[runner.permits.numbers] = True
+        known[runner.permits.numbers[runner.permits.numbers < len(ids)]] = True
         starts = np.flatnonzero(known)
         return (
             ids.gather(starts).alias("for_item_id"),
@@ -67,7 +67,7 @@ def list_frames(
     ids = id_series(runner.index.vocabulary.ids[: runner.index.total("items")])
     titles = None
     if column := runner.catalogue.columns.get("title"):
-        codes = np.zeros(len(ids), np.uint32)
+        codes = np.zeros(len(runner.index.vocabulary.ids), np.uint32)
         codes[runner.permits.numbers] = column.codes[: len(runner.permits.numbers)]
         titles = pl.Series(
             [None if v is None else str(v) for v in column.values], dtype=pl.String

@@ -1,0 +1,48 @@
+"""The python and sh blocks of each page run in order, in a folder with a simulated log."""
+
+import os
+import re
+import subprocess
+import sys
+from contextlib import ExitStack
+from pathlib import Path
+
+import pytest
+from machine import need
+from servers import Server
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def blocks(page):
+    return re.findall(r"^```(python|sh)\n(.*?)^```", page.read_text(), re.M | re.S)
+
+
+@pytest.mark.parametrize("page", filter(blocks, PAGES), ids=lambda page: page.name)
+def test_examples(page, tmp_path, shop, blend):
+    shop.clicks.to_frame().write_csv(tmp_path / "clicks.csv")
+    shop.clicks.to_frame().write_parquet(tmp_path / "clicks.parquet")
+    shop.items.write_csv(tmp_path / "items.csv")
+    blend.save(tmp_path / "model")
+    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    env = os.environ | {"PATH": path, "SPARK_LOCAL_IP": "127.0.0.1", "no_proxy": "127.0.0.1"}
+    script = "\n".join(code for kind, code in blocks(page) if kind == "python")
+    commands = "\n".join(code for kind, code in blocks(page) if kind == "sh")
+    with ExitStack() as stack:
+        if "SparkSession" in script:
+            need("java")
+        if "$URL" in commands:
+            need("curl")
+            server = Server(tmp_path / "model")
+            stack.callback(server.kill)
+            env["URL"] = server.url
+        for command in ([sys.executable, "-c", script], ["bash", "-ec", commands]):
+            done = subprocess.run(command, cwd=tmp_path, env=env, capture_output=True, text=True)
+            assert done.returncode == 0, done.stderr[-3000:]
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_to_files(page):
+    links = re.findall(r"\]\((?!http)([^)#]+)", page.read_text())
+    assert [link for link in links if not (page.parent / link).exists()] == []
