@@ -107,6 +107,7 @@ GROUPS = {
     "order in neighbours": lanes("after", "before", "near earlier"),
     "successors": lanes("next", "next in a match", "next after a pair", "previous", "second next"),
     "recent neighbours": lanes("lately", "after lately", "next lately"),
+    "all signals": list(range(len(SIGNALS))),
     "own items": [*lanes("returned to"), *range(facts.SEEN, facts.TRENDS)],
     "trends": [facts.SESSIONS, *range(facts.TRENDS, facts.TRENDS + 3)],
 }

@@ -10,6 +10,7 @@ from samples import L, log
 
 import nextclick
 from nextclick.index.folder import open_folder, write_folder
+from nextclick.recommender.answer import answer
 
 
 @pytest.fixture
@@ -95,6 +96,14 @@ def test_a_full_disk_leaves_the_previous_model(folder):
     assert "File too large" in done.stderr
     assert sorted(folder.iterdir()) == before
     assert nextclick.load(folder).stats.clicks == len(L)
+
+
+def test_a_loaded_model_needs_no_new_kernel(blend, tmp_path):
+    blend.recommend([1])
+    blend.save(tmp_path)
+    compiled = len(answer.signatures)
+    nextclick.load(tmp_path).recommend([1])
+    assert len(answer.signatures) == compiled
 
 
 def test_a_saved_model_is_small(tmp_path):

@@ -4,6 +4,7 @@ import ctypes
 import mmap
 import os
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -16,11 +17,12 @@ _mmap.restype = ctypes.c_void_p
 _mmap.argtypes = [ctypes.c_void_p, ctypes.c_size_t, *[ctypes.c_int] * 3, ctypes.c_int64]
 
 
-def map_with_room(path: Path, stored: np.memmap, length: int) -> Array:
+def map_with_room(path: Path, stored: np.memmap, kind: Any, length: int) -> Array:
     """The array `stored` in the file at `path`, followed by zeros up to `length`.
 
     The file is laid over the start of a larger anonymous mapping. Writes go to private copies of
     the pages that they touch, never to the file; all other pages are shared between processes.
+    `kind` is the dtype that built indexes have. Numba would compile anew for the file's equal one.
     """
     used = stored.offset + stored.nbytes
     size = max(used, stored.offset + length * stored.itemsize)
@@ -30,4 +32,4 @@ def map_with_room(path: Path, stored: np.memmap, length: int) -> Array:
     with path.open("rb") as file:
         if _mmap(address, used, access, flags, file.fileno(), 0) != address:
             raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()), str(path))
-    return np.frombuffer(region, stored.dtype, length, stored.offset)
+    return np.frombuffer(region, kind, length, stored.offset)

@@ -42,7 +42,7 @@ def _board_arrays(index: Index) -> dict[str, Array]:
 def _restore_boards(index: Index, half_lives: Array, saved: Array) -> None:
     items = index.total("items")
     _require(
-        (half_lives.dtype, half_lives.ndim, saved.dtype) == (np.int64, 1, STANDING)
+        (half_lives.dtype, half_lives.ndim, saved.dtype) == (np.dtype(np.int64), 1, STANDING)
         and saved.shape == (len(half_lives), items)
         and half_lives.min(initial=0) >= 0,
         "its leaderboards have the wrong shape",
@@ -124,7 +124,7 @@ def index_from(
     store, directory = allocate(
         sizes,
         bound,
-        lambda name, _, n: map_with_room(manifest.file(folder, name), arrays[name], n),
+        lambda name, kind, n: map_with_room(manifest.file(folder, name), arrays[name], kind, n),
         described,
     )
     store.sessions["length"][: sizes.sessions] = lengths

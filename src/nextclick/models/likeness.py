@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from nextclick.compiled import Array, i64, inline, kernel
+from nextclick.data.order import time_order
 from nextclick.index.catalogue import Catalogue, Column, as_text, members
 from nextclick.index.index import Index
 from nextclick.index.layout import NONE, Store, record
@@ -100,8 +101,8 @@ def _match(
             scores[lender] = 0
 
 
-def find_loans(catalogue: Catalogue, degrees: Array) -> Array:
-    """LOAN by catalogue rows, each heir's best first. `degrees` are by row."""
+def find_loans(catalogue: Catalogue, degrees: Array) -> dict[str, Array]:
+    """Loans and stand-ins by catalogue row, as `degrees` are."""
     rows, traits = _trait_table(catalogue)
     heirs, holding = np.flatnonzero(degrees < THIN), np.bincount(traits)
     by_row = np.argsort(rows, kind="stable")
@@ -126,21 +127,24 @@ def find_loans(catalogue: Catalogue, degrees: Array) -> Array:
     )
     shares = loans["share"] ** 2
     loans["share"] = DISCOUNT * shares / shares.sum(axis=1, keepdims=True).clip(1e-9)
-    return loans[loans["share"] > 0]
+    stand_ins = np.full(len(degrees), NONE, np.uint32)
+    stand_ins[heirs] = np.where(loans["share"][:, 0] > 0, loans["lender"][:, 0], NONE)
+    loans = loans[loans["share"] > 0]
+    lenders = loans["lender"].astype(np.int64)
+    loans["share"] *= np.minimum(1, MOST_LENT / np.bincount(lenders, loans["share"])[lenders])
+    order = time_order(lenders << 16 | (65_535 * (1 - loans["share"])).astype(np.int64))
+    place = np.arange(len(order)) - np.append(0, np.cumsum(np.bincount(lenders)))[lenders[order]]
+    return {"loans": loans[order[place < _MOST_HEIRS]], "stand_ins": stand_ins}
 
 
-def kin_of(loans: Array, numbers: Array, index: Index) -> Kin:
-    """Loans by catalogue row become loans by item; `numbers` gives each row's item."""
-    if len(loans) == 0:
+def kin_of(learned: dict[str, Array], numbers: Array, index: Index) -> Kin:
+    """From catalogue rows to item numbers. `numbers` gives each row's item."""
+    if len(learned.get("loans", ())) == 0:
         return NO_KIN
-    loans, items = np.array(loans), index.total("items")
-    loans["heir"], loans["lender"] = numbers[loans["heir"]], numbers[loans["lender"]]
-    stand_ins = np.full(items, NONE, np.uint32)
-    first = np.append(True, loans["heir"][1:] != loans["heir"][:-1])
-    stand_ins[loans["heir"][first]] = loans["lender"][first]
-    lent = np.bincount(loans["lender"], loans["share"])
-    loans["share"] *= np.minimum(1, MOST_LENT / lent[loans["lender"]])
-    loans = loans[np.argsort(loans["lender"] - loans["share"].astype(np.float64), kind="stable")]
-    starts = np.searchsorted(loans["lender"], np.arange(items + 1))
-    loans = loans[np.arange(len(loans)) - starts[loans["lender"]] < _MOST_HEIRS]
-    return Kin(stand_ins, np.searchsorted(loans["lender"], np.arange(items + 1)), loans)
+    items, by_row = index.total("items"), learned["stand_ins"]
+    stand_ins, helped = np.full(items, NONE, np.uint32), np.flatnonzero(by_row != NONE)
+    stand_ins[numbers[helped]] = numbers[by_row[helped]]
+    lenders = numbers[learned["loans"]["lender"]].astype(np.int64)
+    loans = learned["loans"][time_order(lenders)].view(LOAN)
+    loans["heir"] = numbers[loans["heir"]]
+    return Kin(stand_ins, np.append(0, np.cumsum(np.bincount(lenders, minlength=items))), loans)

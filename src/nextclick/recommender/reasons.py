@@ -1,6 +1,7 @@
 """Why an item is in a list, from counts in the index, in words for a shop owner."""
 
-from collections.abc import Callable
+from bisect import bisect_left
+from collections.abc import Callable, Iterator
 from typing import Literal
 
 import msgspec
@@ -12,9 +13,13 @@ from nextclick.index.ids import Id, session_of
 from nextclick.index.layout import LOW, NONE, REPEAT, Directory, Store, posting_at, time_of
 from nextclick.recommender.runner import Runner
 
-SAMPLE = 20_000  # of an item's most recent sessions; a reason says so when there are more
+SAMPLE = 100_000  # clicks, in an item's most recent sessions; a reason says so if there are more
 CLICKED, LISTED = 4, 3  # the latest clicks, and the best listed items, that reasons may name
 AFTER, WITH, AGAIN = range(3)
+_WAYS: list[tuple[Literal["after", "with"], int, str, int]] = [
+    ("after", AFTER, "right after", 5),
+    ("with", WITH, "in the same visit as", 1),
+]
 
 
 class Reason(msgspec.Struct, frozen=True):
@@ -35,7 +40,7 @@ class Explanation(msgspec.Struct, frozen=True):
 
 
 @kernel
-def _count(
+def _tally(
     store: Store,
     directory: Directory,
     key: int,
@@ -44,16 +49,23 @@ def _count(
     counts: Array,
     read: Array,
 ) -> None:
-    """counts[source, item, kind]: the source's sessions of each kind. `items` are sorted."""
+    """counts[source, item, kind]: the source's sessions of each kind. `items` are sorted.
+
+    `read` gets the sessions read for each source, negated if it has more.
+    """
     own = session_of(directory, key) if key else NONE
     for row in range(len(sources)):
-        entry = store.items[sources[row]]
-        for depth in range(min(i64(entry.degree), SAMPLE)):
+        entry, clicks = store.items[sources[row]], 0
+        for depth in range(entry.degree):
+            if clicks >= SAMPLE:
+                read[row] = -read[row]
+                break
             number = posting_at(store.postings, entry, depth) & LOW
             if number == own:
                 continue
             read[row] += 1
             session, before = store.sessions[number], -1
+            clicks += session.length
             for visit in store.visits[session.start : session.start + session.length]:
                 item, at, size = i64(visit) & REPEAT - 1, 0, len(items)
                 while size > 1:
@@ -93,8 +105,11 @@ class Explainer:
         index = self._index = runner.index
         self._kin, self._ids = runner.kin, index.vocabulary.ids
         self._title: Callable[[Id], str] = runner.catalogue.title
-        self._seen = [item for item in dict.fromkeys(reversed(clicks)) if index.degree(item)]
+        latest = np.array(list(dict.fromkeys(reversed(clicks))), np.int64)
+        latest = latest[latest < index.total("items")]
+        self._seen: list[int] = latest[index.store.items["degree"][latest] > 0].tolist()
         self._clicked = self._seen[:CLICKED]
+        self._degrees = list(map(index.degree, self._clicked))
         self._bridges = [item for item in listed if item not in self._seen][:LISTED]
         again = [item for item in self._seen[CLICKED:] if item in items][:20]
         self._sources = self._clicked + self._bridges + again
@@ -102,44 +117,44 @@ class Explainer:
         self._counts = np.zeros((len(self._sources), len(self._items), 6), np.int64)
         self._read = np.zeros(len(self._sources), np.int64)
         sources, sought = np.array(self._sources, np.int64), np.array(self._items, np.int64)
-        _count(index.store, index.directory, key, sources, sought, self._counts, self._read)
+        _tally(index.store, index.directory, key, sources, sought, self._counts, self._read)
 
     def _name(self, item: int) -> str:
         return self._title(self._ids[item])
 
-    def _counted(self, source: int, item: int, kind: int) -> tuple[int, str]:
-        row = self._sources.index(source)
-        count = int(self._counts[row, self._items.index(item), kind])
-        if self._index.degree(source) <= SAMPLE:
-            return count, _visitors(count)
-        return count, f"{count:,} of the last {self._read[row]:,} visitors to {self._name(source)}"
+    def _count(self, source: int, item: int, kind: int) -> int:
+        return int(self._counts[self._sources.index(source), bisect_left(self._items, item), kind])
 
-    def _direct(self, item: int) -> list[Reason]:
-        weighed = []
-        for back, source in enumerate(self._clicked):
-            ways: list[tuple[Literal["after", "with"], int, str, float]] = [
-                ("after", AFTER, "right after", 5),
-                ("with", WITH, "in the same visit as", 1),
-            ]
-            for kind, column, words, weight in ways if source != item else []:
-                count, who = self._counted(source, item, column)
-                if count:
-                    text = f"{who} opened it {words} {self._name(source)}"
-                    share = weight * count / self._index.degree(source) / (1 + back) ** 2
-                    weighed.append((share, Reason(kind, text, count, self._ids[source])))
-        return [reason for _, reason in sorted(weighed, key=lambda pair: -pair[0])][:3]
+    def _who(self, source: int, count: int) -> str:
+        if (read := self._read[self._sources.index(source)]) >= 0:
+            return _visitors(count)
+        return f"{count:,} of the last {-read:,} visitors to {self._name(source)}"
 
-    def _indirect(self, item: int) -> list[Reason]:
+    def _direct(self, item: int) -> Iterator[Reason]:
+        weighed = [
+            (-weight * count / self._degrees[back] / (1 + back) ** 2, back, kind, words, count)
+            for back, source in enumerate(self._clicked)
+            for kind, column, words, weight in _WAYS
+            if source != item and (count := self._count(source, item, column))
+        ]
+        for _, back, kind, words, count in sorted(weighed)[:3]:
+            source = self._clicked[back]
+            text = f"{self._who(source, count)} opened it {words} {self._name(source)}"
+            yield Reason(kind, text, count, self._ids[source])
+
+    def _indirect(self, item: int) -> Iterator[Reason]:
+        if any(self._count(source, item, WITH) for source in self._clicked):
+            return
         for bridge in self._bridges:
-            count, who = self._counted(bridge, item, WITH)
-            links = [source for source in self._clicked if self._counted(source, bridge, WITH)[0]]
+            count = self._count(bridge, item, WITH)
+            links = [source for source in self._clicked if self._count(source, bridge, WITH)]
             if count and links and bridge != item:
                 text = (
-                    f"{who} opened it in the same visit as {self._name(bridge)}, "
-                    f"which others opened with {self._name(links[0])}"
+                    f"{self._who(bridge, count)} opened it in the same visit as "
+                    f"{self._name(bridge)}, which others opened with {self._name(links[0])}"
                 )
-                return [Reason("through", text, count, self._ids[bridge])]
-        return []
+                yield Reason("through", text, count, self._ids[bridge])
+                return
 
     def _popularity(self, item: int) -> Reason:
         index, degree = self._index, self._index.degree(item)
@@ -153,13 +168,15 @@ class Explainer:
             return Reason("popular", f"{_visitors(degree)} opened it in all", degree)
         return Reason("none", "No visitor has opened it yet")
 
-    def reasons(self, item: int) -> list[Reason]:
-        reasons = self._direct(item) or self._indirect(item)
+    def reasons(self, item: int) -> Iterator[Reason]:
+        """The strongest first."""
         if item in self._seen:
-            count, who = self._counted(item, item, AGAIN) if item in self._sources else (0, "")
-            text = "Already opened in this visit" + f", and {who} came back to it" * bool(count)
-            reasons.insert(0, Reason("again", text, count))
+            count = self._count(item, item, AGAIN) if item in self._sources else 0
+            others = f", and {self._who(item, count)} came back to it" if count else ""
+            yield Reason("again", f"Already opened in this visit{others}", count)
+        yield from self._direct(item)
+        yield from self._indirect(item)
         if item < len(self._kin.stand_ins) and (like := int(self._kin.stand_ins[item])) != NONE:
             text = f"It has few clicks, and its attributes are like those of {self._name(like)}"
-            reasons.append(Reason("alike", text, 0, self._ids[like]))
-        return [*reasons, self._popularity(item)]
+            yield Reason("alike", text, 0, self._ids[like])
+        yield self._popularity(item)

@@ -5,7 +5,7 @@ The readers are imported where they are used: polars is slow to import, and `loa
 
 import os
 from collections.abc import Iterable, Mapping, Sequence
-from itertools import chain
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
@@ -93,7 +93,7 @@ class Recommender:
         key = 0 if session_id is None else session_key(session_id)
         found = runner.one(runner.request(n, repeats, fill, exclude, only, where), session, key)
         if explain:
-            reasons = self._reasons(session, found.items, found.items, key)
+            reasons = self._reasons(session, found.items, found.items, key, 1)
             return replace(found, reasons=[strongest.text for strongest, *_ in reasons])
         return found
 
@@ -104,15 +104,16 @@ class Recommender:
         session = as_list("a session", session)
         listed = self.recommend(session, session_id=session_id).items
         key = 0 if session_id is None else session_key(session_id)
-        return Explanation(item, self._reasons(session, listed, [item], key)[0])
+        return Explanation(item, self._reasons(session, listed, [item], key, None)[0])
 
     def _reasons(
-        self, session: list[Id], listed: list[Id], items: list[Id], key: int
+        self, session: list[Id], listed: list[Id], items: list[Id], key: int, most: int | None
     ) -> list[list[Reason]]:
         runner = self._keeper.runner
         clicks, best, numbers = map(runner.index.vocabulary.find_all, (session, listed, items))
         with runner.reading():
-            return list(map(Explainer(runner, clicks, best, numbers, key).reasons, numbers))
+            explainer = Explainer(runner, clicks, best, numbers, key)
+            return [list(islice(explainer.reasons(item), most)) for item in numbers]
 
     def recommend_many(
         self,

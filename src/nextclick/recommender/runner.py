@@ -14,7 +14,7 @@ from nextclick.errors import InputError, whole_number
 from nextclick.index.catalogue import Catalogue
 from nextclick.index.index import Index
 from nextclick.models.base import Learned, Model
-from nextclick.models.likeness import NO_KIN, kin_of
+from nextclick.models.likeness import kin_of
 from nextclick.models.popular import Trending
 from nextclick.models.scratch import new_scratch, query_window
 from nextclick.recommender.answer import POLICIES, Engine, Lists, Request, answer
@@ -91,7 +91,7 @@ class Runner:
         self._fill_board = Trending().parameters(index, {}).board
         self.catalogue = Catalogue() if catalogue is None else catalogue
         self.permits = Permits(index, self.catalogue)
-        self.kin = kin_of(self.learned.get("loans", NO_KIN.loans), self.permits.numbers, index)
+        self.kin = kin_of(self.learned, self.permits.numbers, index)
         self._desks: list[_Desk] = []
         self._idle: list[_Desk] = []
         # Held by a change. Queries pass through it, so a stream of them cannot starve a change.

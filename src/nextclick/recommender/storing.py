@@ -7,6 +7,7 @@ import numpy as np
 
 from nextclick.index.catalogue import Catalogue
 from nextclick.index.folder import DamagedError, Manifest, open_folder, write_folder
+from nextclick.index.layout import NONE
 from nextclick.index.saved import arrays_of, index_from
 from nextclick.models.blend.network import SIZE
 from nextclick.models.likeness import LOAN
@@ -33,7 +34,9 @@ def load(folder: Path) -> tuple[Keeper, Manifest]:
     with open_folder(folder) as (manifest, arrays):
         catalogue = Catalogue.from_arrays(arrays)
         learned: dict[str, Any] = {
-            name: np.array(arrays[name]) for name in ("ranker", "loans") if name in arrays
+            name: np.array(arrays[name])
+            for name in ("ranker", "loans", "stand_ins")
+            if name in arrays
         }
         ranker, loans = learned.get("ranker"), learned.get("loans")
         if ranker is not None and not (
@@ -43,6 +46,9 @@ def load(folder: Path) -> tuple[Keeper, Manifest]:
         if loans is not None and not (
             (loans.dtype, loans.ndim) == (LOAN, 1)
             and all((loans[end] < len(catalogue)).all() for end in ("heir", "lender"))
+            and (rows := learned.get("stand_ins")) is not None
+            and (rows.dtype, rows.ndim) == (np.uint32, 1)
+            and max(len(rows) - 1, rows[rows != NONE].max(initial=0)) < len(catalogue)
             and ((loans["share"] > 0) & (loans["share"] <= 1)).all()
         ):
             raise DamagedError("its loans do not fit its item table")

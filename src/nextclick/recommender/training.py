@@ -108,7 +108,7 @@ def loans_for(model: Model, index: Index, catalogue: Catalogue) -> Learned:
     numbers = np.array(index.vocabulary.find_all(catalogue.rows.ids))
     known, degrees = numbers < index.total("items"), np.zeros(len(numbers), np.int64)
     degrees[known] = index.store.items["degree"][numbers[known]]
-    return {"loans": find_loans(catalogue, degrees)}
+    return find_loans(catalogue, degrees)
 
 
 def train(
