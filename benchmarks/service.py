@@ -4,6 +4,7 @@ The server gets one core and wrk the other.
 """
 
 import json
+import os
 import re
 import subprocess
 import sys
@@ -67,6 +68,7 @@ def main() -> None:
         folder = Path(name, "model")
         nextclick.fit(data / "train.parquet", sys.argv[2] if sys.argv[2:] else None).save(folder)
         clicks = write_tsv(pl.read_parquet(data / "test.parquet"), Path(name, "clicks.tsv"))
+        os.sync()  # or the first commits wait for these files
         with (
             running("-c", EMPTY) as empty,
             running("-m", "nextclick", "serve", folder, "--port", 0) as ours,

@@ -189,6 +189,12 @@ def test_folders_patterns_and_standard_input(tmp_path):
     )
 
 
+def test_a_later_block_settles_the_dates_of_earlier_ones(read, monkeypatch):
+    monkeypatch.setattr(text, "BLOCK", 64)
+    rows = read("sid,sku,time\n" + "1,2,01/02/1970\n" * 30 + "1,2,01/13/1970\n")
+    assert [time // 86_400 for *_, time in rows] == [1] * 30 + [12]
+
+
 def test_lines_are_counted_across_blocks(read, monkeypatch):
     monkeypatch.setattr(text, "BLOCK", 64)
     lines = "sid,sku,note\n" + '1,2,"two\nlines"\n\n1,3,x\n' * 50

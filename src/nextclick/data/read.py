@@ -72,8 +72,9 @@ class _Collector:
         self._names: list[str] = []
         self._clock = TimeReader(options)
         self._sessions, self._items = Numbering(), Numbering()
-        self._numbers: list[tuple[Array, Array]] = []
-        self._times: list[tuple[Array, Array | None]] = []
+        # Sessions, items and times grow in place, where joined parts would need twice the room.
+        self._columns = bytearray(), bytearray(), bytearray()
+        self._month_first: dict[int, Array] = {}  # by first row, for parts that read both ways
 
     def _layout_for(self, part: Part) -> Layout:
         if self.layout is None or part.frame.columns != self._names:
@@ -127,20 +128,23 @@ class _Collector:
             sessions = sessions.cast(pl.String) + "." + visits.str.strip_suffix(".0")
         times = self._read_times(rows, columns) if "time" in columns else []
         sessions, items, *times = rows.good(sessions, items, *times)
-        self._numbers.append((self._sessions.add(sessions), self._items.add(items)))
-        if times:
-            self._times.append((times[0].to_numpy(), times[1].to_numpy() if times[1:] else None))
+        if times[1:]:
+            self._month_first[len(self._columns[2]) // 8] = times[1].to_numpy()
+        found = self._sessions.add(sessions), self._items.add(items), *(t.to_numpy() for t in times)
+        for column, values in zip(self._columns, found, strict=False):
+            column += values.data
         return rows
 
     def clicks(self) -> Clicks:
         assert self.layout is not None
         reading, columns = self.reading, self.layout.columns
-        sessions, items = (np.concatenate(column) for column in zip(*self._numbers, strict=True))
-        self._numbers.clear()
+        sessions, items = (np.frombuffer(column, np.uint32) for column in self._columns[:2])
         if "time" in columns:
-            times = np.concatenate([self._clock.choose(*both) for both in self._times])
+            times = np.frombuffer(self._columns[2], np.int64)
+            if self._month_first and self._clock.is_month_first():
+                for first, part in self._month_first.items():
+                    times[first : first + len(part)] = part
             reading.times = self._clock.description
-            self._times.clear()
         else:
             times = row_times(len(items))
         session_ids, item_ids = self._sessions.ids(), self._items.ids()

@@ -14,7 +14,7 @@ from nextclick.data.options import ReadOptions
 from nextclick.data.parts import Part, Reading, shown
 from nextclick.errors import InputError
 
-BLOCK = 6_000_000  # characters read at a time
+BLOCK = 4_000_000  # characters read at a time; a line over MAX_LINE cannot hide inside
 MAX_LINE = 4_000_000
 MAX_NESTING = 64
 
@@ -50,10 +50,6 @@ class TextFile:
                 "if it is UTF-16, give --encoding utf-16"
             )
         text += self._rest_of_line(text)
-        for at in range(0, len(text) - MAX_LINE // 2, MAX_LINE // 2):  # each long line spans one
-            start = text.rfind("\n", 0, at) + 1
-            if text.find("\n", at) - start > MAX_LINE:
-                self._refuse_long_line(text[:start])
         return text if text.endswith("\n") or not text else text + "\n"
 
     def _reject(self, line: int, cause: str) -> None:

@@ -4,7 +4,6 @@ import re
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
 from nextclick.data import moment
 from nextclick.data.options import ReadOptions
@@ -200,13 +199,11 @@ class TimeReader:
         like = self.description != "dates and times"
         return f"{shown(value)} is not a time" + (f" like the rest ({self.description})" * like)
 
-    def choose(
-        self, day_first: NDArray[np.int64], month_first: NDArray[np.int64] | None
-    ) -> NDArray[np.int64]:
-        """Settle a part that `read` left open, once all parts are read."""
-        if month_first is not None and self.dates is None:
+    def is_month_first(self) -> bool:
+        """Settle the parts that `read` left open, once all are read."""
+        if self.dates is None:
             raise InputError(
                 f"dates such as {shown(self._doubt)} could have the day or the month first; "
                 "choose with --dates day-first or --dates month-first"
             )
-        return month_first if month_first is not None and self.dates == "month-first" else day_first
+        return self.dates == "month-first"

@@ -90,7 +90,10 @@ def _lay_out(
     lengths: Array,
     numbers: tuple[Array, Array],
 ) -> None:
-    """Number sessions, items and clicks by first appearance, and write the visits and times."""
+    """Number sessions, items and clicks by first appearance, and write the visits and times.
+
+    `order` is overwritten with each click's session.
+    """
     sessions, items, times, log_keys = rows
     session_numbers, item_numbers = numbers
     totals = store.totals[0]
@@ -110,7 +113,8 @@ def _lay_out(
         session = store.sessions[session_numbers[old_session]]
         at = u32(session.start + session.length)
         store.visits[at] = item_numbers[old_item]
-        store.visit_clicks[at] = append_time(store, times[row])
+        store.visit_clicks[at] = click = append_time(store, times[row])
+        order[click] = session_numbers[old_session]
         session.length += 1
 
 
@@ -172,17 +176,15 @@ def survey(store: Store, directory: Directory) -> None:
 
 
 @kernel
-def _post(store: Store, by_click: Array, ends: Array) -> None:
-    for number in range(store.totals[0].sessions):
-        session = store.sessions[number]
-        for at in range(i64(session.start), i64(session.start) + session.length):
-            by_click[store.visit_clicks[u32(at)]] = i64(store.visits[u32(at)]) << 32 | number
+def _post(store: Store, by_click: Array, done: Array, ends: Array) -> None:
+    """`by_click` gives each click's session, and `done` counts each session's visits so far."""
     for click in range(len(by_click)):
-        visit = by_click[click]
-        if visit >= 0:  # not a repeat
-            item = u32(visit >> 32)
-            store.postings[ends[item]] = click << 32 | visit & NONE
-            ends[item] += 1
+        number = by_click[click]
+        visit = store.visits[u32(store.sessions[number].start + done[number])]
+        done[number] += 1
+        if visit < REPEAT:
+            store.postings[ends[visit]] = click << 32 | i64(number)
+            ends[visit] += 1
 
 
 def add_unheld(store: Store, unheld: Unheld) -> None:
@@ -213,14 +215,20 @@ def build(
     item_numbers = np.full(sizes.items, NONE, np.uint32)
     numbers = np.full(len(log.keys), NONE, np.uint32), item_numbers
     rows = log.sessions, log.items, log.times, log.keys
-    _lay_out(store, directory.keys, rows, time_order(log.times), lengths, numbers)
+    order = time_order(log.times)
+    _lay_out(store, directory.keys, rows, order, lengths, numbers)
     del lengths, numbers
     directory.keys[sizes.sessions - len(robots) : sizes.sessions] = log.keys[robots]
     store.totals["sessions"] = sizes.sessions
     survey(store, directory)
 
     items = store.totals[0]["items"]
-    _post(store, np.empty(sizes.clicks, np.int64), store.items["start"][:items].copy())
+    _post(
+        store,
+        order[: sizes.clicks],
+        np.zeros(sizes.sessions, np.uint16),
+        store.items["start"][:items].copy(),
+    )
     by_number = np.argsort(item_numbers)[:items]
     if log.unheld is not None:
         counts = np.pad(log.unheld.items, (0, sizes.items - len(log.unheld.items)))

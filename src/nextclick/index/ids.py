@@ -29,7 +29,7 @@ def plain_id(value: Any) -> Id:
     raise InputError(f"an id must be text or a whole number, not {value!r}")
 
 
-def _other_spelling(value: Id) -> Id | None:
+def other_spelling(value: Id) -> Id | None:
     """7 for "7" and "7" for 7, but nothing for "007"."""
     if isinstance(value, int):
         return str(value)
@@ -60,7 +60,7 @@ class Vocabulary:
         """The item's number, or NONE."""
         value = plain_id(value)
         number = self._numbers.get(value)
-        return self._numbers.get(_other_spelling(value), NONE) if number is None else number
+        return self._numbers.get(other_spelling(value), NONE) if number is None else number
 
     def find_all(self, values: list[Any]) -> list[int]:
         try:

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from nextclick.compiled import Array
+from nextclick.compiled import Array, bind
 from nextclick.data.units import SECOND
 from nextclick.index.ids import Id, session_key
 from nextclick.index.index import Index
@@ -26,6 +26,7 @@ class Keeper:
 
     def __init__(self, runner: Runner) -> None:
         self.runner, self.lock, self.retention = runner, threading.RLock(), Retention()
+        self._read_session = read_session
         self._found = np.empty((2, runner.index.total("max_session_clicks")), np.int64)
 
     def rebuild(self, log: Log | None = None, learned: Learned | None = None) -> None:
@@ -86,7 +87,10 @@ class Keeper:
     def session(self, key: int) -> Array:
         """A row of items and a row of times, valid until the next call."""
         index = self.runner.index
-        return self._found[:, : read_session(index.store, index.directory, key, self._found)]
+        arguments = index.store, index.directory, key, self._found
+        if self._read_session is read_session:
+            self._read_session = bind(read_session, *arguments)
+        return self._found[:, : self._read_session(*arguments)]
 
     def visit(self, key: int, now: int, idle: int) -> list[Id]:
         """A session's items since its last pause of over `idle` microseconds."""

@@ -62,7 +62,7 @@ def in_parts(
     """Call `work` on slices that cover the rows, from several threads."""
     workers = thread_count(threads)
     # Parts are large enough to keep threads off the GIL, and many enough to share out evenly.
-    size = min(max(rows // (16 * workers), 64), 2048)
+    size = min(max(rows // (48 * workers), 64), 2048)
     parts = [slice(start, min(start + size, rows)) for start in range(0, rows, size)]
     with ThreadPoolExecutor(workers) as pool:
         run = pool.map if workers > 1 and len(parts) > 1 else map

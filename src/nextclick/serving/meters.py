@@ -13,7 +13,7 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Histo
 from prometheus_client.registry import Collector
 from starlette.exceptions import HTTPException
 
-from nextclick.index.ids import Id
+from nextclick.index.ids import Id, other_spelling
 from nextclick.serving.events import UnavailableError
 from nextclick.serving.service import Service
 
@@ -56,7 +56,7 @@ class Meters(Collector):
         self._seconds: dict[str, float] = {}
         self._periods = deque([_Period(0)], PERIODS)
         self._open: OrderedDict[int, float] = OrderedDict()  # by session key: its last click
-        self._lists: OrderedDict[int, list[Id]] = OrderedDict()
+        self._lists: OrderedDict[int, tuple[Id, ...]] = OrderedDict()
         self.clicks = self._judged = self._hits = 0
         self._registry = CollectorRegistry()
         self._registry.register(self)
@@ -98,13 +98,13 @@ class Meters(Collector):
             self._open.move_to_end(key)
 
     def served(self, key: int, items: list[Id]) -> None:
-        self._lists[key] = items[:_PLACES_KEPT]
+        self._lists[key] = tuple(items[:_PLACES_KEPT])  # which the collector soon stops tracking
         if len(self._lists) > _LISTS_KEPT:
             self._lists.popitem(last=False)
 
     def clicked(self, key: int, item: Id) -> None:
         if (last := self._lists.pop(key, None)) is not None:
-            hit, period = item in last or str(item) in map(str, last), self._period()
+            hit, period = item in last or other_spelling(item) in last, self._period()
             self._judged, period.judged = self._judged + 1, period.judged + 1
             self._hits, period.hits = self._hits + hit, period.hits + hit
 

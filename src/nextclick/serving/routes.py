@@ -112,6 +112,8 @@ class Routes:
         )
         if session_id is not None:
             self.meters.served(session_key(session_id), found.items)
+        # The requests of one commit all score, then all reply, which keeps the caches warm.
+        await asyncio.sleep(0)
         return Answer(found.items, found.scores, found.sources, found.reasons)
 
     async def clicks(self, request: Request) -> Accepted:

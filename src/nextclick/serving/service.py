@@ -103,6 +103,7 @@ class Service:
                 self._starting = str(error)
                 await asyncio.sleep(1)
         gc.freeze()  # a full collection over all that was imported would stall requests
+        gc.set_threshold(20_000)
 
     async def _write_snapshot(self, may_train: bool) -> bool:
         command = sys.executable, "-P", "-m", "nextclick.serving.snapshot"
