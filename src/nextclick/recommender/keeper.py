@@ -1,6 +1,7 @@
 """Changing a model: learning, forgetting, item changes, and rebuilds beside running queries."""
 
 import threading
+import time
 from collections.abc import Mapping
 from typing import Any
 
@@ -67,6 +68,8 @@ class Keeper:
             done += runner.change(index.learn, keys[part], items[part], times[part])
             if done < part.stop:
                 break  # the index is full
+            if done < rows:
+                time.sleep(5e-5)  # locks are not fair: a waiting query would never get its turn
         if done < rows or index.spoiled:
             self.rebuild(extended(index.to_log(), keys[done:], items[done:], times[done:]))
 
