@@ -169,11 +169,15 @@ def stamp_of(folder: Path) -> str:
         return "damaged"
 
 
-def _open_array(path: Path, checksum: str) -> np.memmap:
+def _check_file(path: Path, checksum: str) -> None:
     if not path.is_file():
         raise DamagedError(f"{path.name} is missing")
     if _checksum(path) != checksum:
         raise DamagedError(f"{path.name} is cut short or altered")
+
+
+def _open_array(path: Path) -> np.memmap:
+    """NumPy parses the header with `ast`, which two threads must not use at once."""
     try:
         return npy.open_memmap(path, mode="r")
     except ValueError as error:
@@ -191,8 +195,8 @@ def open_folder(folder: Path) -> Iterator[tuple[Manifest, dict[str, np.memmap]]]
             manifest = _read_manifest(folder)
             files = [manifest.file(folder, name) for name in manifest.arrays]
             with ThreadPoolExecutor(4) as pool:
-                arrays = list(pool.map(_open_array, files, manifest.arrays.values()))
-            yield manifest, dict(zip(manifest.arrays, arrays, strict=True))
+                list(pool.map(_check_file, files, manifest.arrays.values()))
+            yield manifest, dict(zip(manifest.arrays, map(_open_array, files), strict=True))
     except DamagedError as error:
         raise InputError(
             f"the model in {folder} is damaged: {error}; restore it or fit it again"
