@@ -1,3 +1,5 @@
+import random
+
 import pytest
 import twins
 from hypothesis import given
@@ -122,3 +124,17 @@ def test_capacity_over_a_session(rows, query, over):
         item: over[1](widths.get(item, 0) for widths in each) for item in set().union(*each)
     }
     assert_same(ask(rows, f"capacity:over={over[0]}", query), expected)
+
+
+@pytest.mark.parametrize("k_recent", [1, 7, 40, 100])
+def test_a_session_of_many_items_with_late_clicks(k_recent):
+    draw = random.Random(k_recent).randrange
+    rows = [(f"s{draw(60)}", f"i{draw(90)}", draw(300)) for _ in range(500)]
+    query, settings = (
+        [f"i{draw(90)}" for _ in range(80)],
+        {"lam": 0.5, "beta": 0.5, "candidates": "original", "k_recent": k_recent, "k_top": 100},
+    )
+    model = nextclick.fit(frame(rows[:400]), nextclick.CKNN(**settings))
+    model.learn(frame(rows[400:]))
+    found = model.recommend(query, 90, repeats="allow", fill=False, session_id="s1")
+    assert_same(found, twins.cknn(twins.Log(rows, "s1"), query, **settings))

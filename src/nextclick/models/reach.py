@@ -9,6 +9,7 @@ from nextclick.models.scratch import SPARSENESS, Query, Reached
 
 # Slot 0 stands for a free cell of the table. Slot 1 soaks up the query's own session.
 OWN, FIRST_SLOT = 1, 2
+_FEW_TERMS = 32
 
 
 @inline
@@ -101,6 +102,43 @@ def make_all_candidates(reached: Reached) -> None:
         reached.candidates[at] = FIRST_SLOT + at
 
 
+@inline
+def _sink(store: Store, heap: Array, clicks: Array, size: int, place: int) -> None:
+    number = heap[place]
+    while 2 * place + 1 < size:
+        child = 2 * place + 1
+        if child + 1 < size and precedes(
+            store, i64(clicks[heap[child]]), i64(clicks[heap[child + 1]])
+        ):
+            child += 1
+        if precedes(store, i64(clicks[heap[child]]), i64(clicks[number])):
+            break
+        heap[place], place = heap[child], child
+    heap[place] = number
+
+
+@step
+def _merge_by_heap(store: Store, query: Query, reached: Reached, wanted: int) -> None:
+    """Take postings one by one, newest first. Looking ahead in every term would be quadratic."""
+    heap, clicks, size = reached.candidates, reached.stamps, i64(query.size[0].terms)
+    for number in range(size):
+        item = store.items[query.terms[number].item]
+        heap[number], clicks[number] = number, posting_at(store.postings, item, 0) >> 32
+    for place in range(size // 2 - 1, -1, -1):
+        _sink(store, heap, clicks, size, place)
+    while size > 0 and reached.size[0].slots - FIRST_SLOT < wanted:
+        number = i64(heap[0])
+        term = query.terms[number]
+        item = store.items[term.item]
+        take(store, query, reached, number, term.taken, term.taken + 1)
+        if term.taken < item.degree:
+            clicks[number] = posting_at(store.postings, item, term.taken) >> 32
+        else:
+            size -= 1
+            heap[0] = heap[size]
+        _sink(store, heap, clicks, size, 0)
+
+
 @step
 def most_recent(store: Store, query: Query, reached: Reached, wanted: int) -> None:
     """Make candidates of the `wanted` most recent sessions that hold any term.
@@ -114,6 +152,9 @@ def most_recent(store: Store, query: Query, reached: Reached, wanted: int) -> No
         left += degree_of(store, query, number)
     open_reach(query, reached, min(left, wanted))
     active = terms
+    if terms > _FEW_TERMS and left > wanted:
+        _merge_by_heap(store, query, reached, wanted)
+        active = 0
     while active > 0 and reached.size[0].slots - FIRST_SLOT < wanted:
         to_go = wanted + FIRST_SLOT - reached.size[0].slots
         stride = to_go if left <= to_go else max(1, to_go // active)
