@@ -97,9 +97,8 @@ class Inspection:
 
 def _time_warnings(clicks: Clicks) -> list[str]:
     times, warnings = clicks.times, []
-    low, high = np.quantile(times, [0.01, 0.99], method="nearest")
-    if len(times) < 200:
-        low, high = np.quantile(times, [0.1, 0.9], method="nearest")
+    middle = [0.1, 0.9] if len(times) < 200 else [0.01, 0.99]
+    low, high = np.quantile(times, middle, method="nearest")
     margin = max(DAY, (high - low) // 4)
     if late := np.count_nonzero(times > high + margin):
         warnings.append(

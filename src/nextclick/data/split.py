@@ -143,3 +143,9 @@ def with_lengths(clicks: Clicks, least: int, most: float = math.inf) -> Clicks:
     """Keep the sessions with from `least` to `most` clicks."""
     lengths = np.bincount(clicks.sessions)
     return clicks.take(((lengths >= least) & (lengths <= most))[clicks.sessions])
+
+
+def without_robots(clicks: Clicks, bound: int) -> tuple[Clicks, int]:
+    """Drop the sessions of over `bound` clicks, and count them."""
+    robots = int(np.count_nonzero(np.bincount(clicks.sessions) > bound))
+    return with_lengths(clicks, 1, bound) if robots else clicks, robots

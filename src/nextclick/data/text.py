@@ -32,14 +32,11 @@ class TextFile:
         self._stream, self._name, self._options, self._reading = stream, name, options, reading
         self._line = 1  # the number of the next line to parse
 
-    def _refuse_long_line(self, before: str) -> None:
-        line = self._line + before.count("\n")
-        raise InputError(f"{self._name}, line {line} is longer than {MAX_LINE:,} characters")
-
     def _rest_of_line(self, before: str = "") -> str:
         rest = self._stream.readline(MAX_LINE + 1)
         if len(before) - before.rfind("\n") - 1 + len(rest.rstrip("\n")) > MAX_LINE:
-            self._refuse_long_line(before)
+            line = self._line + before.count("\n")
+            raise InputError(f"{self._name}, line {line} is longer than {MAX_LINE:,} characters")
         return rest
 
     def _block(self) -> str:
@@ -108,7 +105,6 @@ class TextFile:
             try:
                 cells = next(reader)
             except csv.Error:
-                cells = ["\n"]
                 unclosed = True
             else:
                 ran_on = reader.line_num > at + 1 or (cells and cells[-1].endswith("\n"))

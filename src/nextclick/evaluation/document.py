@@ -44,7 +44,6 @@ class Chart:
     x: tuple[str, str]
     y: tuple[str, str]
     series: tuple[str, str] | None = None
-    logarithmic: bool = False
 
 
 @dataclass(frozen=True)

@@ -54,7 +54,8 @@ def gains(ranks: Array) -> dict[str, Array]:
 def by_band(ranks: Array, values: Array, bands: dict[str, int]) -> Array:
     """Targets, hits and summed reciprocal ranks, for each band of `values` by its least one."""
     band = np.searchsorted(list(bands.values()), values, side="right") - 1
-    sums = None, gains(ranks)["hr"], gains(ranks)["mrr"]
+    gain = gains(ranks)
+    sums = None, gain["hr"], gain["mrr"]
     return np.array([np.bincount(band, weights, len(bands)) for weights in sums])
 
 

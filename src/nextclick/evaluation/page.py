@@ -58,12 +58,7 @@ def _series(figure: Figure, axes: Any, chart: Chart) -> None:
         axes.set(xlabel=chart.y[1], ylabel=chart.x[1])
     else:
         axes.set(xlabel=chart.x[1], ylabel=chart.y[1])
-    values = axes.xaxis if bars else axes.yaxis
-    if chart.logarithmic:
-        axes.set(**{"xscale" if bars else "yscale": "log"})
-        values.set_major_formatter("{x:,g}")
-        values.set_minor_formatter("")
-    values.grid(True)
+    axes.grid(axis="x" if bars else "y")
     if chart.series:
         columns = 3 if max(len(str(name)) for name in names) < 14 else 2 if len(names) > 3 else 1
         figure.legend(loc="outside upper center", ncols=columns, frameon=False, fontsize=9)

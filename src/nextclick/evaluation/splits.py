@@ -13,11 +13,6 @@ from nextclick.index.index import report_robots
 from nextclick.progress import notes
 
 
-def _without_robots(clicks: Clicks, bound: int) -> tuple[Clicks, int]:
-    robots = int(np.count_nonzero(np.bincount(clicks.sessions) > bound))
-    return split.with_lengths(clicks, 1, bound) if robots else clicks, robots
-
-
 def _filtered(part: Split, protocol: Protocol) -> Split:
     if protocol.min_item_clicks > 1:
         part = split.without_rare_items(part, protocol.min_item_clicks)
@@ -32,13 +27,13 @@ def _filtered(part: Split, protocol: Protocol) -> Split:
 def splits_for(clicks: Clicks, test: Clicks | None, protocol: Protocol) -> tuple[list[Split], int]:
     """The splits, and how many robots were set aside first, so that they move no cut."""
     windowed = protocol.windows > 1 or protocol.train_days is not None
-    clicks, robots = _without_robots(clicks, protocol.max_session_clicks)
+    clicks, robots = split.without_robots(clicks, protocol.max_session_clicks)
     if test is not None:
         if windowed or protocol.random_days or protocol.test_days != 1:
             raise InputError(
                 "a test log cannot be combined with windows, or test, train or random days"
             )
-        test, more = _without_robots(test, protocol.max_session_clicks)
+        test, more = split.without_robots(test, protocol.max_session_clicks)
         robots += more
     report_robots(robots, protocol.max_session_clicks)
     if len(clicks) == 0:

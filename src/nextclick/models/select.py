@@ -49,6 +49,16 @@ def split(picker: Picker, start: int, end: int, cut: int) -> tuple[int, int]:
 
 
 @inline
+def keep_best(picker: Picker, count: int, wanted: int) -> tuple[int, int]:
+    """Keep the best entries and their ties. Returns how many, and a floor for later entries."""
+    count = split(picker, 0, count, wanted)[1]
+    floor = picker.entries[0]
+    for entry in picker.entries[:count]:
+        floor = min(floor, entry)
+    return count, floor & ~LOW
+
+
+@inline
 def _by_click(entries: Array, start: int, end: int, postings: Array) -> None:
     for at in range(start, end):
         slot = entries[u32(at)] & LOW

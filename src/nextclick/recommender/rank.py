@@ -6,7 +6,7 @@ from nextclick.compiled import Array, i64, inline, step, u32
 from nextclick.index.layout import LOW, Store, first_clicked_earlier
 from nextclick.intrinsics import bits_float, float_bits
 from nextclick.models.scratch import Picker, Tally
-from nextclick.models.select import split
+from nextclick.models.select import keep_best, split
 
 
 @inline
@@ -53,11 +53,7 @@ def rank(store: Store, tally: Tally, picker: Picker, items: Array, scores: Array
     floor, sample = 1 << 32, max(4 * wanted, len(touched) // 8)
     count = _collect(tally, touched[:sample], entries, 0, floor)
     if count > wanted and len(touched) > sample:
-        count = split(picker, 0, count, wanted)[1]
-        floor = entries[0]
-        for entry in entries[:count]:
-            floor = min(floor, entry)
-        floor &= ~LOW
+        count, floor = keep_best(picker, count, wanted)
     count = _collect(tally, touched[sample:], entries, count, floor)
 
     start, count = split(picker, 0, count, wanted)

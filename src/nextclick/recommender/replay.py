@@ -20,9 +20,6 @@ class Stream:
     def __len__(self) -> int:
         return len(self.times)
 
-    def take(self, rows: Array | slice) -> "Stream":
-        return Stream(self.keys[rows], self.items[rows], self.times[rows])
-
 
 @dataclass(frozen=True)
 class Questions:

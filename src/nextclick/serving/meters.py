@@ -133,7 +133,7 @@ class Meters(Collector):
                 )
             gauges["unsaved_events"] = (
                 "Events since the snapshot",
-                state.position - max(state.saved_at, 0),
+                state.backlog,
             )
             self._service.check_ready()
             gauges["ready"] = gauges["ready"][0], 1

@@ -62,6 +62,11 @@ class State:
     def __post_init__(self) -> None:
         self.model = Recommender(self.keeper)
 
+    @property
+    def backlog(self) -> int:
+        """The events that the snapshot lacks."""
+        return self.position - max(self.saved_at, 0)
+
     def apply(self, events: list[Event], position: int) -> None:
         for _, run in groupby(events, type):
             same: list[Any] = list(run)

@@ -135,7 +135,7 @@ class Service:
             await asyncio.sleep(_TICK)
             try:
                 state = self.state
-                backlog = state.position - max(state.saved_at, 0)
+                backlog = state.backlog
                 late = backlog > 0 and time.monotonic() - last > self.settings.snapshot_seconds
                 filling = backlog > max(_LEAST_BACKLOG, state.model.stats.clicks // 4)
                 erasing = self._erasure_is_unsaved()

@@ -8,7 +8,7 @@ from nextclick.compiled import Array
 from nextclick.data.clicks import Clicks
 from nextclick.data.order import time_order
 from nextclick.data.read import read_clicks
-from nextclick.data.split import with_lengths
+from nextclick.data.split import without_robots
 from nextclick.data.units import MAX_SESSION_CLICKS
 from nextclick.errors import InputError, whole_number
 from nextclick.evaluation.document import Chart, Document, Row, Section, Table
@@ -125,11 +125,8 @@ def coldstart(
 
     `over` says whether scores come from the last click, or combine those of the last ten.
     """
-    table = read_clicks(clicks, **reading)
-    report_robots(
-        int(np.count_nonzero(np.bincount(table.sessions) > MAX_SESSION_CLICKS)), MAX_SESSION_CLICKS
-    )
-    table = with_lengths(table, 1, MAX_SESSION_CLICKS)
+    table, robots = without_robots(read_clicks(clicks, **reading), MAX_SESSION_CLICKS)
+    report_robots(robots, MAX_SESSION_CLICKS)
     order = time_order(table.times)[
         : first if first is None else whole_number("first", first, 1, 10**12)
     ]

@@ -11,7 +11,7 @@ from nextclick.models.blend.signals import DEGREES, DEPTHS, RANKS, SPAN, Factors
 from nextclick.models.neighbours import add_visits
 from nextclick.models.reach import FIRST_SLOT, degree_of, open_reach, runs, slot_of, take
 from nextclick.models.scratch import Picker, Query, Reached, Tally
-from nextclick.models.select import split
+from nextclick.models.select import keep_best, split
 
 _SECOND_HOP = 0.25  # its weight beside the first hop's 1
 
@@ -135,10 +135,7 @@ def best_others(query: Query, tally: Tally, picker: Picker, wanted: int) -> int:
     count, floor, sample = 0, 1 << 32, max(3 * wanted, len(touched) // 6)
     for part in (touched[:sample], touched[sample:]):
         if count > wanted and len(part):
-            count = split(picker, 0, count, wanted)[1]
-            floor = entries[0]
-            for entry in entries[:count]:
-                floor = min(floor, entry & ~LOW)
+            count, floor = keep_best(picker, count, wanted)
         for item in part:
             entry = float_bits(np.float32(tally.scores[item])) << 32 | item
             entries[u32(count)] = entry
