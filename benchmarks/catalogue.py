@@ -15,7 +15,7 @@ import polars as pl
 
 import nextclick
 from nextclick.catalogue.change import CatalogueChange
-from nextclick.catalogue.read import read_table
+from nextclick.readers.feeds.read import read_table
 from nextclick.tables import text_table
 
 # Imports and kernels load with a small model, before the clock starts.

@@ -5,8 +5,8 @@ Each visitor buys with a chance of 3%, and order values are heavy-tailed.
 
 import numpy as np
 
-from nextclick.serving.placements.results import samples_of
-from nextclick.serving.placements.statistics import Decision, Sample, decide
+from nextclick.placements.results import samples_of
+from nextclick.placements.statistics import Decision, Sample, decide
 from nextclick.tables import text_table
 
 CONVERSION = 0.03

@@ -19,8 +19,8 @@ import nextclick
 from nextclick.evaluation.fold import Fold
 from nextclick.evaluation.setup import set_up
 from nextclick.models.spec import parse_spec
-from nextclick.recommender.searcher import Searcher
 from nextclick.retrieval.engine import new_lists
+from nextclick.runtime.searcher import Searcher
 from nextclick.tables import text_table
 from nextclick.threads import in_parts
 

@@ -9,9 +9,9 @@ import nextclick
 from nextclick.catalogue.catalogue import Catalogue
 from nextclick.catalogue.change import CatalogueChange
 from nextclick.catalogue.difference import restated
-from nextclick.catalogue.read import read_table
 from nextclick.catalogue.stored import catalogue_arrays, catalogue_from
 from nextclick.errors import DamagedError
+from nextclick.readers.feeds.read import read_table
 
 L = log("a b", "a c", "a b")
 

@@ -5,8 +5,8 @@ from samples import log
 
 import nextclick
 from nextclick import InputError
-from nextclick.recommender.search import search
 from nextclick.retrieval import filter_cache
+from nextclick.runtime.item_search import search
 from nextclick.threads import BusyError
 
 L = log("a b", "a c", "a b")

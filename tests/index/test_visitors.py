@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from samples import START, items, log, queries, shop_frame
 
 import nextclick
-from nextclick.data import moment
+from nextclick.data import timestamps as moment
 from nextclick.data.events import Event
 from nextclick.data.ids import id_key
 from nextclick.data.units import DAY, HOUR, MINUTE, SECOND

@@ -13,7 +13,7 @@ import nextclick
 from nextclick.errors import DamagedError
 from nextclick.models.blend import rankers
 from nextclick.models.spec import MODELS
-from nextclick.recommender import storing
+from nextclick.runtime import storing
 
 GOODS = [f"g{number}" for number in range(40)]
 

@@ -3,7 +3,7 @@ import copy
 import pytest
 from machine import wait_for
 
-from nextclick.recommender import item_training
+from nextclick.runtime import item_training
 
 
 @pytest.mark.parametrize("at_once", [True, False])

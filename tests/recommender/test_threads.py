@@ -10,7 +10,7 @@ from samples import L
 
 import nextclick
 from nextclick.data.events import Event
-from nextclick.recommender.searcher import UserContext
+from nextclick.runtime.searcher import UserContext
 from nextclick.threads import BusyError
 
 

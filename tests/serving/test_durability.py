@@ -9,7 +9,7 @@ from machine import run, wait_for
 from samples import L, log
 
 import nextclick
-from nextclick.storage.folder import stamp_of
+from nextclick.storage.model_files import stamp_of
 
 pytestmark = pytest.mark.slow
 

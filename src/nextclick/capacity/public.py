@@ -84,7 +84,7 @@ class _Structure:
         ):
             import polars as pl
 
-            from nextclick.data.numbering import Numbering
+            from nextclick.readers.numbering import Numbering
 
             numbering, both = Numbering(), pl.Series(np.column_stack([ones, others]).ravel())
             local = [numbering.add(both[at : at + 32_768]) for at in range(0, len(both), 32_768)]

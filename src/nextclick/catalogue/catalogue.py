@@ -26,7 +26,7 @@ from nextclick.catalogue.understanding import understood
 from nextclick.catalogue.values import Kind, Value, decode, encode, shortened
 from nextclick.data.id_texts import IdTexts
 from nextclick.data.ids import NONE, Id, Vocabulary, checked_id, plain_id
-from nextclick.data.texts import Dictionary, Texts
+from nextclick.data.text_arrays import Dictionary, Texts
 from nextclick.errors import InputError
 from nextclick.jit import Array
 

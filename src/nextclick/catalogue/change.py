@@ -14,10 +14,10 @@ from nextclick.catalogue.roles import is_price
 from nextclick.catalogue.values import KINDS, encode
 from nextclick.data.id_texts import IdTexts
 from nextclick.data.ids import Id
-from nextclick.data.options import Source
-from nextclick.data.texts import Texts, starts_of
+from nextclick.data.text_arrays import Texts, starts_of
 from nextclick.errors import DamagedError
 from nextclick.jit import Array
+from nextclick.readers.options import Source
 
 # An item's state. One that was removed by name is not listed even if the catalogue is open.
 ABSENT, PRESENT, REMOVED = range(3)

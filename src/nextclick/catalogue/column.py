@@ -8,7 +8,7 @@ from nextclick.catalogue.prices import as_number
 from nextclick.catalogue.roles import is_price
 from nextclick.catalogue.terms import Splitter, Terms, whole
 from nextclick.catalogue.values import KINDS, NUMBER, TEXT, Kind, Value, decode
-from nextclick.data.texts import Dictionary, Growing, Texts, deriving
+from nextclick.data.text_arrays import Dictionary, Growing, Texts, deriving
 from nextclick.jit import Array
 
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from nextclick.catalogue.roles import ROLES, plain, with_role
 from nextclick.data.ids import NONE, Id
-from nextclick.data.texts import Texts
+from nextclick.data.text_arrays import Texts
 from nextclick.errors import InputError
 from nextclick.jit import Array
 
@@ -70,7 +70,7 @@ class Coverage:
 
 def _named_keys(names: list[str], chosen: str | None) -> list[str]:
     """The columns that may hold ids, the likeliest first."""
-    from nextclick.data.columns import named
+    from nextclick.readers.column_names import named
 
     by_plain = {plain(name): name for name in reversed(names)}
     usual = [name for name in named("item", names) if plain(name) not in ROLES["title"]]
@@ -95,7 +95,7 @@ def choose_key(
     frame: "pl.DataFrame", chosen: str | None, known: KnownItems | None, source: str
 ) -> str:
     """The column of ids: the likeliest by its name, unless another matches the log far better."""
-    from nextclick.data.parts import listed
+    from nextclick.readers.parts import listed
 
     keys = _named_keys(frame.columns, chosen)
     if known is not None and len(known.ids):

@@ -11,7 +11,7 @@ from nextclick.catalogue.column import Column, Values
 from nextclick.catalogue.values import Scalar, encode
 from nextclick.data.id_texts import IdTexts
 from nextclick.data.ids import Id
-from nextclick.data.texts import Dictionary, Texts
+from nextclick.data.text_arrays import Dictionary, Texts
 from nextclick.errors import DamagedError, InputError
 from nextclick.jit import Array
 

@@ -8,7 +8,7 @@ from typing import TypeAlias
 import numpy as np
 
 from nextclick.catalogue.values import SEPARATOR
-from nextclick.data.texts import Dictionary, Growing, Texts, deriving, starts_of
+from nextclick.data.text_arrays import Dictionary, Growing, Texts, deriving, starts_of
 from nextclick.jit import Array, kernel
 
 # Takes values joined by zero characters, and puts SEPARATOR between the terms of each.

@@ -14,7 +14,7 @@ from nextclick.catalogue.change import CatalogueChange, Cells
 from nextclick.catalogue.prices import decimal_mark, read_price
 from nextclick.catalogue.roles import ROLES, is_identifier, is_price, is_prose, plain
 from nextclick.catalogue.values import BOOLEANS, TEXT, Value, as_text, decode, encode, shortened
-from nextclick.data.texts import Texts
+from nextclick.data.text_arrays import Texts
 from nextclick.errors import InputError
 from nextclick.jit import Array
 

@@ -12,7 +12,7 @@ from nextclick.catalogue.roles import is_price
 from nextclick.catalogue.terms import by_levels, by_members, path_levels
 from nextclick.catalogue.values import BOOLEANS, Scalar, as_text, checked_scalar, shortened
 from nextclick.data.ids import NONE
-from nextclick.data.texts import Texts
+from nextclick.data.text_arrays import Texts
 from nextclick.errors import InputError
 from nextclick.jit import Array
 

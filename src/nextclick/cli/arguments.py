@@ -14,10 +14,10 @@ from typing import Annotated, Any
 from cyclopts import Group, Parameter
 
 import nextclick
-from nextclick.data.options import ReadOptions
 from nextclick.errors import InputError
 from nextclick.evaluation.protocol import Protocol
 from nextclick.progress import notes
+from nextclick.readers.options import ReadOptions
 from nextclick.storage.store import STREAM, Store
 
 Log = Annotated[

@@ -10,7 +10,7 @@ from cyclopts import Parameter
 from nextclick.cli.arguments import IN_FOLDER, Folder, Json, Stored
 
 if TYPE_CHECKING:
-    from nextclick.recommender.writer import Writer
+    from nextclick.runtime.writer import Writer
 
 File = Annotated[str, Parameter(help="The backup's file.")]
 
@@ -23,7 +23,7 @@ def _report(news: str, folder: str, writer: "Writer", as_json: bool) -> None:
 
 def backup(folder: Folder, file: File, /, *, store: Stored = IN_FOLDER, json: Json = False) -> None:
     """Save a folder's model, log and results as one file. The service may be running."""
-    from nextclick.recommender.served.backup import backup
+    from nextclick.folder.backup import backup
 
     backup(Path(folder), Path(file), store)
     size = Path(file).stat().st_size
@@ -34,13 +34,13 @@ def restore(
     file: File, folder: Folder, /, *, store: Stored = IN_FOLDER, json: Json = False
 ) -> None:
     """Check a backup, and make a folder hold what it does. The folder's erasures are kept."""
-    from nextclick.recommender.served.backup import restore
+    from nextclick.folder.backup import restore
 
     _report(f"Restored {folder}", folder, restore(Path(file), Path(folder), store).writer, json)
 
 
 def rollback(folder: Folder, /, *, store: Stored = IN_FOLDER, json: Json = False) -> None:
     """Go back to the base before the last refit, and keep all that was logged since."""
-    from nextclick.recommender.served.opening import rollback
+    from nextclick.folder.opening import rollback
 
     _report(f"Rolled {folder} back", folder, rollback(Path(folder), store), json)

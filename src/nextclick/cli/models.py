@@ -104,8 +104,8 @@ def export(
     if (clicks and (sessions or spark)) or (spark and not sessions):
         raise InputError("--spark needs --sessions, and --clicks goes with neither")
     if clicks:
+        from nextclick.folder.export import logged_clicks
         from nextclick.recommender.export import write_frames
-        from nextclick.recommender.served.clicks import logged_clicks
 
         rows = write_frames(logged_clicks(Path(folder), store), output, quoted=True)
     elif spark:

@@ -1,1 +1,1 @@
-"""Files and frames become one validated table of clicks."""
+"""The event batch, ids, time and splits. Nothing here opens a file."""

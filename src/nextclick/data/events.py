@@ -24,7 +24,7 @@ from nextclick.jit.hash_table import GOLDEN
 if TYPE_CHECKING:
     import polars as pl
 
-    from nextclick.data.parts import Reading
+    from nextclick.readers.parts import Reading
 
 # Sessions and visitors are keys, where 0 is none. The item is its number in an index.
 EVENT = record(

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, TypeAlias, overload
 
 import numpy as np
 
-from nextclick.data.texts import TEXTS_PER_TURN, Texts, give_way
+from nextclick.data.text_arrays import TEXTS_PER_TURN, Texts, give_way
 from nextclick.jit import Array
 
 if TYPE_CHECKING:

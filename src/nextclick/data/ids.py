@@ -11,8 +11,8 @@ import numpy as np
 
 from nextclick.data.id_texts import Id as Id
 from nextclick.data.id_texts import IdTexts
-from nextclick.data.texts import NONE as NONE
-from nextclick.data.texts import TEXTS_PER_TURN, Dictionary, Growing, give_way, key_of
+from nextclick.data.text_arrays import NONE as NONE
+from nextclick.data.text_arrays import TEXTS_PER_TURN, Dictionary, Growing, give_way, key_of
 from nextclick.data.units import MAX_ID_BYTES
 from nextclick.errors import InputError
 from nextclick.jit import Array, kernel

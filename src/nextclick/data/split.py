@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nextclick.data.events import Events
-from nextclick.data.moment import to_text
 from nextclick.data.order import time_order
+from nextclick.data.timestamps import to_text
 from nextclick.data.units import DAY, SECOND
 from nextclick.errors import InputError
 

@@ -23,14 +23,14 @@ from nextclick.index.layout import ITEM_BITS, TYPE_SHIFT, IndexArrays
 from nextclick.jit import Array
 from nextclick.models.base import Model, Trained
 from nextclick.progress import notes, progress
-from nextclick.recommender.results import Recommendations
-from nextclick.recommender.searcher import Searcher
 from nextclick.retrieval.engine import Lists, Needs, Request
 from nextclick.retrieval.neighbours import accumulate
 from nextclick.retrieval.options import ALLOW, CHOICES, SKIP_SEEN
 from nextclick.retrieval.replay import Cases, replay
 from nextclick.retrieval.scoring import NO_RANKING, ScoringContext, scorer
 from nextclick.retrieval.scratch import Scratch
+from nextclick.runtime.results import Recommendations
+from nextclick.runtime.searcher import Searcher
 
 
 class CustomModel(typing.Protocol):

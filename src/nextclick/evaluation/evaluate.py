@@ -2,13 +2,13 @@
 
 from typing import Unpack
 
-from nextclick.data.options import Source
 from nextclick.evaluation.custom import Custom
 from nextclick.evaluation.measure import Models, labelled, measure
 from nextclick.evaluation.protocol import EvaluateKeywords
 from nextclick.evaluation.report import with_report
 from nextclick.evaluation.results import Evaluation
 from nextclick.evaluation.setup import set_up
+from nextclick.readers.options import Source
 
 
 def evaluate(

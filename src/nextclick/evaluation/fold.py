@@ -21,8 +21,8 @@ from nextclick.index.unpack import NOTHING_ASIDE, SetAside
 from nextclick.jit import Array
 from nextclick.models.base import Model, Trained
 from nextclick.progress import progress
-from nextclick.recommender.searcher import Searcher
 from nextclick.retrieval.engine import new_lists
+from nextclick.runtime.searcher import Searcher
 from nextclick.threads import in_parts
 
 _ITEMS_PER_ROUND = 1 << 22  # of lists held in memory at once

@@ -6,9 +6,9 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from nextclick.data.options import ReadKeywords
 from nextclick.data.units import MAX_SESSION_CLICKS
 from nextclick.errors import InputError, whole_number
+from nextclick.readers.options import ReadKeywords
 from nextclick.retrieval.options import Goal, ListOptions, Repeats, choice_number
 
 

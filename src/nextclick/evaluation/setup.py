@@ -10,8 +10,6 @@ import polars as pl
 from nextclick.catalogue.catalogue import Catalogue
 from nextclick.data import split
 from nextclick.data.events import Events
-from nextclick.data.options import Source
-from nextclick.data.read import read_clicks
 from nextclick.data.split import Split
 from nextclick.errors import InputError
 from nextclick.evaluation.fold import Fold
@@ -19,6 +17,8 @@ from nextclick.evaluation.protocol import Protocol
 from nextclick.index.index import report_robots
 from nextclick.jit import Array
 from nextclick.progress import notes
+from nextclick.readers.logs.read import read_clicks
+from nextclick.readers.options import Source
 from nextclick.recommender.recommender import read_catalogue
 from nextclick.threads import thread_count
 

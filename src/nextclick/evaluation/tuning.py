@@ -12,7 +12,6 @@ import polars as pl
 import xxhash
 from optuna.storages.journal import JournalFileBackend
 
-from nextclick.data.options import Source
 from nextclick.data.split import last_days
 from nextclick.errors import InputError, whole_number
 from nextclick.evaluation.fold import BaseFold, Fold
@@ -22,6 +21,7 @@ from nextclick.evaluation.setup import set_up
 from nextclick.models.base import Model
 from nextclick.models.spec import parse_spec, settings_in
 from nextclick.progress import notes
+from nextclick.readers.options import Source
 from nextclick.tables import text_table
 
 Metric = Literal["ndcg", "hr", "mrr"]

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from nextclick.data.moment import wall_clock
+from nextclick.data.timestamps import wall_clock
 
 NEVER = -(2**62)
 

@@ -12,21 +12,21 @@ import numpy as np
 import polars as pl
 from polars.io.plugins import register_io_source
 
-from nextclick.catalogue.frames import series_of
 from nextclick.data.event_types import EVENT_TYPES
 from nextclick.data.events import Events
 from nextclick.data.ids import Ids
-from nextclick.data.options import ReadKeywords
 from nextclick.data.order import in_session_order
 from nextclick.errors import InputError
 from nextclick.index.layout import ITEM_BITS, TYPE_BITS, TYPE_SHIFT
 from nextclick.jit import Array
 from nextclick.progress import progress
-from nextclick.recommender.requests import ALL_FIELDS
-from nextclick.recommender.searcher import Searcher, UserContext
+from nextclick.readers.feeds.frames import series_of
+from nextclick.readers.options import ReadKeywords
 from nextclick.retrieval.engine import new_lists
 from nextclick.retrieval.options import ListOptions, list_options
 from nextclick.retrieval.query import QUERY, as_clicks
+from nextclick.runtime.requests import ALL_FIELDS
+from nextclick.runtime.searcher import Searcher, UserContext
 from nextclick.threads import in_parts
 
 _ROWS_PER_PART = 200_000

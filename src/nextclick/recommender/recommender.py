@@ -16,26 +16,26 @@ from nextclick.catalogue.values import Value
 from nextclick.data.event_types import EventType, type_number
 from nextclick.data.events import Event, Events, checked_value
 from nextclick.data.ids import Id, checked_id, id_key
-from nextclick.data.moment import Time, to_microseconds, wall_clock
-from nextclick.data.options import ReadKeywords, Source
+from nextclick.data.timestamps import Time, to_microseconds, wall_clock
 from nextclick.data.units import DAY, MAX_SESSION_CLICKS
 from nextclick.errors import InputError, as_list
+from nextclick.folder import opening
+from nextclick.folder.items import table_time
+from nextclick.folder.refit import Refit
 from nextclick.index.index import Stats
 from nextclick.index.retention import Retention
 from nextclick.models.base import Model
 from nextclick.models.spec import parse_spec
 from nextclick.progress import progress
-from nextclick.recommender import storing
-from nextclick.recommender.reasons import Explanation
-from nextclick.recommender.results import Batch, Recommendations
-from nextclick.recommender.searcher import Searcher, Session, UserContext
-from nextclick.recommender.served import opening
-from nextclick.recommender.served.items import table_time
-from nextclick.recommender.served.refit import Refit
-from nextclick.recommender.writer import Writer
+from nextclick.readers.options import ReadKeywords, Source
 from nextclick.retrieval.engine import new_lists
 from nextclick.retrieval.options import ListKeywords, ListOptions, list_options
 from nextclick.retrieval.query import QUERY
+from nextclick.runtime import storing
+from nextclick.runtime.reasons import Explanation
+from nextclick.runtime.results import Batch, Recommendations
+from nextclick.runtime.searcher import Searcher, Session, UserContext
+from nextclick.runtime.writer import Writer
 from nextclick.storage.records import Erasure
 from nextclick.storage.store import STREAM, Store
 from nextclick.threads import in_parts
@@ -303,8 +303,8 @@ class Recommender:
         Returns:
             How many items were added, changed, removed and found unchanged.
         """
-        from nextclick.catalogue.read import read_table
-        from nextclick.data.read import options_from
+        from nextclick.readers.feeds.read import read_table
+        from nextclick.readers.logs.read import options_from
 
         writer = self._writer
         table = read_table(items, options_from(**reading), writer.clicked_ids)
@@ -413,8 +413,8 @@ def read_catalogue(
         catalogue = Catalogue()
         catalogue.keep_open = open_catalogue
         return catalogue
-    from nextclick.catalogue.read import catalogue_of
-    from nextclick.data.read import options_from
+    from nextclick.readers.feeds.read import catalogue_of
+    from nextclick.readers.logs.read import options_from
 
     return catalogue_of(items, options_from(**reading), events, open_catalogue)
 

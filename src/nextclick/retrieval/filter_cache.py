@@ -12,7 +12,7 @@ from nextclick.catalogue.change import PRESENT
 from nextclick.catalogue.column import Values
 from nextclick.catalogue.terms import by_members
 from nextclick.catalogue.where import Condition, check_where
-from nextclick.data.texts import Growing, give_way
+from nextclick.data.text_arrays import Growing, give_way
 from nextclick.errors import InputError
 from nextclick.index.index import Index
 from nextclick.jit import Array

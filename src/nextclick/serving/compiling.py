@@ -4,14 +4,14 @@ import tempfile
 from pathlib import Path
 
 from nextclick.data.events import Event
-from nextclick.data.moment import wall_clock
-from nextclick.data.shop.simulate import simulate_shop
+from nextclick.data.timestamps import wall_clock
 from nextclick.errors import InputError
+from nextclick.folder.opening import open_state
 from nextclick.jit.cache import cache_folder
 from nextclick.models.spec import MODELS, parse_spec
 from nextclick.progress import notes
 from nextclick.recommender.recommender import Recommender, fit
-from nextclick.recommender.served.opening import open_state
+from nextclick.simulation.simulate import simulate_shop
 from nextclick.storage.records import Erasure
 from nextclick.storage.sqlite import SqliteLog
 

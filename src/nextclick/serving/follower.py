@@ -10,13 +10,13 @@ from itertools import compress
 from pathlib import Path
 from typing import Any, TypeVar
 
+from nextclick.folder.recovery import recover
+from nextclick.folder.state import State
+from nextclick.placements import Placements
 from nextclick.progress import notes
-from nextclick.recommender.served.recovery import recover
-from nextclick.recommender.served.state import State
-from nextclick.serving.placements import Placements
 from nextclick.serving.saved_placements import save_placements
-from nextclick.storage.folder import stamp_of
 from nextclick.storage.log import Appended, Cursor, DivergedError, Log, Page, UnreachableError
+from nextclick.storage.model_files import stamp_of
 from nextclick.storage.records import Erasure, Impression, ImpressionBatch, Record, UnavailableError
 from nextclick.threads import BusyError
 

@@ -11,8 +11,8 @@ from typing import NamedTuple
 from nextclick.progress import notes
 from nextclick.serving.settings import Settings
 from nextclick.storage import sqlite
-from nextclick.storage.folder import PREVIOUS
 from nextclick.storage.log import Log
+from nextclick.storage.model_files import PREVIOUS
 
 MB = 1_000_000
 WARNING_SHARE = 0.8

@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
-from nextclick.data.moment import wall_clock
+from nextclick.data.timestamps import wall_clock
 from nextclick.errors import DamagedError, InputError
-from nextclick.serving.placements import Placements
+from nextclick.placements import Placements
 from nextclick.storage.log import START, Cursor, Log
 from nextclick.storage.results import Results, columns_of, write_results
 

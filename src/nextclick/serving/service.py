@@ -11,26 +11,26 @@ from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
-from nextclick.data.moment import wall_clock
+from nextclick.data.timestamps import wall_clock
 from nextclick.errors import InputError
+from nextclick.folder import stores
+from nextclick.folder.erasures import described
+from nextclick.folder.opening import empty_writer
+from nextclick.folder.recovery import move_to_redis
+from nextclick.folder.state import PAUSE as PAUSE
 from nextclick.index.retention import Retention
 from nextclick.models.spec import parse_spec
+from nextclick.placements import Placements
 from nextclick.progress import notes
-from nextclick.recommender import storing
-from nextclick.recommender.served import stores
-from nextclick.recommender.served.erasures import described
-from nextclick.recommender.served.opening import empty_writer
-from nextclick.recommender.served.recovery import move_to_redis
-from nextclick.recommender.served.state import PAUSE as PAUSE
-from nextclick.recommender.writer import Writer
+from nextclick.runtime import storing
+from nextclick.runtime.writer import Writer
 from nextclick.serving.follower import Follower
 from nextclick.serving.growth import Growth
 from nextclick.serving.peers import Peers, scratch_folder
-from nextclick.serving.placements import Placements
 from nextclick.serving.settings import Settings
 from nextclick.serving.upkeep import Upkeep
-from nextclick.storage.folder import stamp_of
 from nextclick.storage.log import Log
+from nextclick.storage.model_files import stamp_of
 from nextclick.storage.records import Erasure, Impression, Record, UnavailableError
 from nextclick.threads import BusyError
 

@@ -10,20 +10,20 @@ import msgspec
 import numpy as np
 
 from nextclick.data.events import Event, Events
-from nextclick.data.moment import wall_clock
+from nextclick.data.timestamps import wall_clock
 from nextclick.data.units import MINUTE
 from nextclick.errors import InputError
+from nextclick.folder.compacting import compacted
+from nextclick.folder.opening import open_state, update_previous
+from nextclick.folder.pairing import TOLERANCE, session_keys
+from nextclick.folder.state import State
 from nextclick.index.clock import NEVER
 from nextclick.index.retention import Retention
-from nextclick.recommender.served.compacting import compacted
-from nextclick.recommender.served.matching import TOLERANCE, session_keys
-from nextclick.recommender.served.opening import open_state, update_previous
-from nextclick.recommender.served.state import State
 from nextclick.serving.children import receive_order
 from nextclick.serving.saved_placements import placements_at, save_placements
-from nextclick.storage.folder import lock_file, stamp_of
 from nextclick.storage.log import START, Cursor, Log
 from nextclick.storage.mapping import Copies
+from nextclick.storage.model_files import lock_file, stamp_of
 from nextclick.storage.records import Counted, Record, UnavailableError
 from nextclick.storage.results import Results, newest_results
 from nextclick.storage.store import Store

@@ -10,19 +10,19 @@ from pathlib import Path
 import msgspec
 
 from nextclick.errors import InputError
+from nextclick.folder.opening import open_state
+from nextclick.folder.state import State
 from nextclick.index.retention import Retention
+from nextclick.placements import Placements
 from nextclick.progress import notes
-from nextclick.recommender.served.opening import open_state
-from nextclick.recommender.served.state import State
 from nextclick.serving.children import start_child
 from nextclick.serving.follower import Follower
-from nextclick.serving.placements import Placements
 from nextclick.serving.saved_placements import placements_at
 from nextclick.serving.settings import Settings
 from nextclick.serving.snapshot import Order, Outcome, is_due_for_training
-from nextclick.storage.folder import manifest_of, stamp_of
 from nextclick.storage.log import Log
 from nextclick.storage.mapping import Copies
+from nextclick.storage.model_files import manifest_of, stamp_of
 from nextclick.storage.records import UnavailableError
 from nextclick.storage.results import Results, newest_results
 

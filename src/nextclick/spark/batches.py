@@ -10,7 +10,7 @@ import pyarrow
 
 from nextclick.data.events import Events
 from nextclick.data.ids import Ids
-from nextclick.data.numbering import Numbering
+from nextclick.readers.numbering import Numbering
 
 _ROWS_PER_BATCH = 100_000
 

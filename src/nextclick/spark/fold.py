@@ -7,7 +7,6 @@ import numpy as np
 import polars as pl
 
 from nextclick.catalogue.change import ItemSource
-from nextclick.data.options import ReadKeywords
 from nextclick.errors import InputError
 from nextclick.evaluation.custom import Custom
 from nextclick.evaluation.fold import BaseFold, Run, merged, run_on
@@ -16,9 +15,10 @@ from nextclick.evaluation.targets import targets_of
 from nextclick.jit import Array
 from nextclick.models.base import Model
 from nextclick.models.popular import Trending
+from nextclick.readers.options import ReadKeywords
 from nextclick.recommender.recommender import Recommender, read_catalogue
-from nextclick.recommender.searcher import Searcher
-from nextclick.recommender.writer import Writer
+from nextclick.runtime.searcher import Searcher
+from nextclick.runtime.writer import Writer
 from nextclick.spark.batches import events_in, gathered
 from nextclick.spark.pruning import Pruning
 from nextclick.spark.shipping import ship, shipped

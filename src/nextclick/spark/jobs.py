@@ -10,8 +10,6 @@ from pyspark.sql.types import StructType
 
 from nextclick.catalogue.change import ItemSource
 from nextclick.data.events import Events
-from nextclick.data.options import ReadKeywords
-from nextclick.data.read import options_from
 from nextclick.data.units import MAX_SESSION_CLICKS
 from nextclick.errors import InputError
 from nextclick.evaluation.measure import Models, labelled, measure
@@ -19,12 +17,14 @@ from nextclick.evaluation.protocol import EvaluateKeywords
 from nextclick.evaluation.results import Evaluation
 from nextclick.evaluation.setup import Setup, split_settings
 from nextclick.evaluation.tuning import Metric, Search, Tuning, search_on
+from nextclick.folder.items import table_time
 from nextclick.models.base import Model
 from nextclick.models.spec import parse_spec
+from nextclick.readers.logs.read import options_from
+from nextclick.readers.options import ReadKeywords
 from nextclick.recommender.export import list_frames, split_keywords
 from nextclick.recommender.recommender import ExportKeywords, Recommender, read_catalogue
-from nextclick.recommender.served.items import table_time
-from nextclick.recommender.writer import Writer
+from nextclick.runtime.writer import Writer
 from nextclick.spark.batches import events_in, to_batches, whole_partition
 from nextclick.spark.fold import SparkFold, check_protocol
 from nextclick.spark.pruning import Pruning

@@ -13,16 +13,16 @@ from pyspark.errors import AnalysisException
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as sql
 
-from nextclick.data.collector import Collector
 from nextclick.data.event_types import VIEW
-from nextclick.data.files import TABLE_FORMATS, table_format_error
-from nextclick.data.options import ReadOptions
-from nextclick.data.parts import Part, Reading, shown
-from nextclick.data.read import report
-from nextclick.data.roles import Layout
-from nextclick.data.rows import NO_VALUE
 from nextclick.data.units import SECOND
 from nextclick.errors import InputError
+from nextclick.readers.formats.paths import TABLE_FORMATS, table_format_error
+from nextclick.readers.logs.collector import Collector
+from nextclick.readers.logs.read import report
+from nextclick.readers.logs.roles import Layout
+from nextclick.readers.options import ReadOptions
+from nextclick.readers.parts import Part, Reading, shown
+from nextclick.readers.row_checks import NO_VALUE
 from nextclick.spark.batches import to_batches, whole_partition
 from nextclick.spark.table import Table
 

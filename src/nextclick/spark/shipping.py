@@ -12,8 +12,8 @@ from typing import Any
 
 from pyspark import SparkFiles
 
-from nextclick.recommender import storing
-from nextclick.recommender.searcher import Searcher
+from nextclick.runtime import storing
+from nextclick.runtime.searcher import Searcher
 
 
 def ship(spark: Any, save: Callable[[Path], object]) -> str:

@@ -9,7 +9,7 @@ import numpy as np
 from nextclick.data.event_types import PURCHASE
 from nextclick.data.id_texts import IdTexts
 from nextclick.data.ids import Id
-from nextclick.data.texts import Texts
+from nextclick.data.text_arrays import Texts
 from nextclick.data.units import DAY
 from nextclick.errors import DamagedError
 from nextclick.index.build import MAX_CLICKS, Sizes, add_pruned, allocate, derive_tables

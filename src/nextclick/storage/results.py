@@ -8,8 +8,8 @@ import xxhash
 
 from nextclick.errors import InputError
 from nextclick.jit import Array
-from nextclick.storage.folder import lock_file, replacing
 from nextclick.storage.log import START, Cursor, Log
+from nextclick.storage.model_files import lock_file, replacing
 
 RESULTS = "results.bin"
 _CHECKSUM = 8  # bytes at the start

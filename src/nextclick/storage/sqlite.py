@@ -15,7 +15,6 @@ import msgspec
 
 from nextclick.data.events import Event
 from nextclick.errors import InputError
-from nextclick.storage.folder import VERSION, lock_file
 from nextclick.storage.log import (
     RECORDS_PER_PAGE,
     START,
@@ -25,6 +24,7 @@ from nextclick.storage.log import (
     Log,
     Page,
 )
+from nextclick.storage.model_files import VERSION, lock_file
 from nextclick.storage.records import (
     CatalogueChange,
     Erasure,

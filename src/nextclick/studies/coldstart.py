@@ -5,9 +5,7 @@ from typing import Literal, Unpack
 import numpy as np
 
 from nextclick.data.events import Events
-from nextclick.data.options import ReadKeywords, Source
 from nextclick.data.order import occurrences
-from nextclick.data.read import read_clicks
 from nextclick.data.split import without_robots
 from nextclick.data.units import MAX_SESSION_CLICKS
 from nextclick.errors import InputError, whole_number
@@ -19,11 +17,13 @@ from nextclick.index.layout import ITEM_BITS
 from nextclick.jit import Array
 from nextclick.models.spec import parse_spec
 from nextclick.progress import progress
-from nextclick.recommender.searcher import Searcher
+from nextclick.readers.logs.read import read_clicks
+from nextclick.readers.options import ReadKeywords, Source
 from nextclick.reports.document import Chart, Document, Row, Section, Table, listed
 from nextclick.retrieval.engine import new_lists
 from nextclick.retrieval.options import ListOptions
 from nextclick.retrieval.replay import replay
+from nextclick.runtime.searcher import Searcher
 from nextclick.studies.sources import METRIC_TERMS, SLIDES, terms
 
 PARTS, PREDICTIONS, RARE, N = 6, 1000, 20, 20

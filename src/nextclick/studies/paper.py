@@ -6,8 +6,6 @@ from typing import Any, Unpack
 
 import numpy as np
 
-from nextclick.data.inspection import statistics
-from nextclick.data.options import Source
 from nextclick.evaluation.fold import Fold
 from nextclick.evaluation.measure import Summary, evaluation_of, leaders, summarised
 from nextclick.evaluation.protocol import EvaluateKeywords, PaperProtocol
@@ -17,6 +15,8 @@ from nextclick.index.layout import NONE
 from nextclick.jit import Array, kernel
 from nextclick.models.cknn import CKNN, choose_candidates
 from nextclick.models.spec import parse_spec
+from nextclick.readers.logs.inspection import statistics
+from nextclick.readers.options import Source
 from nextclick.reports.document import Chart, Document, Row, Section, Table, listed
 from nextclick.retrieval.engine import Engine, new_engine
 from nextclick.retrieval.query import close_query, open_query

@@ -7,7 +7,6 @@ from typing import Any, Literal, NamedTuple, Unpack
 
 import numpy as np
 
-from nextclick.data.options import Source
 from nextclick.errors import InputError
 from nextclick.evaluation.fold import Fold
 from nextclick.evaluation.measure import evaluation_of
@@ -34,12 +33,13 @@ from nextclick.models.cknn import (
 )
 from nextclick.models.spec import parse_spec
 from nextclick.progress import progress
-from nextclick.recommender.searcher import Searcher
+from nextclick.readers.options import Source
 from nextclick.reports.document import Chart, Document, Row, Section, Table
 from nextclick.retrieval.engine import Lists, new_lists
 from nextclick.retrieval.neighbours import scan_shared
 from nextclick.retrieval.scoring import NO_RANKING, ScoringContext, scorer
 from nextclick.retrieval.scratch import Scratch
+from nextclick.runtime.searcher import Searcher
 from nextclick.studies.paper import metric_columns, metric_labels
 from nextclick.studies.sources import CKNN_TERMS, METRIC_TERMS, PAPER, terms
 

@@ -11,8 +11,8 @@ from pages import API_KEY, Site, as_admin, cell, go_to, place, sign_in, tile, un
 from playwright.sync_api import expect
 
 import nextclick
-from nextclick.data.shop.products import PRODUCT_LIST, PRODUCTS, VARIANTS
 from nextclick.serving.demo.storefront import Storefront
+from nextclick.simulation.products import PRODUCT_LIST, PRODUCTS, VARIANTS
 
 pytestmark = pytest.mark.slow
 

@@ -8,7 +8,7 @@ from typing import Any
 from nextclick.data.event_types import EVENT_TYPES
 from nextclick.data.events import Event
 from nextclick.data.ids import Id
-from nextclick.recommender.searcher import UserContext
+from nextclick.runtime.searcher import UserContext
 from nextclick.serving.demo.visitors import play
 from nextclick.serving.service import Service
 from nextclick.serving.settings import Settings

@@ -6,8 +6,8 @@ from typing import Self
 
 import polars as pl
 
-from nextclick.data.moment import wall_clock
-from nextclick.data.shop.simulate import simulate_shop
+from nextclick.data.timestamps import wall_clock
+from nextclick.simulation.simulate import simulate_shop
 
 FITTED_DAYS, SERVED_DAYS = 30, 14
 

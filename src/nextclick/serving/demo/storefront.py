@@ -13,8 +13,8 @@ from starlette.requests import Request
 from starlette.responses import HTMLResponse, RedirectResponse, Response
 from starlette.routing import Route
 
-from nextclick.data.shop.products import PRODUCT_LIST, PRODUCTS, RANGE, VARIANTS
 from nextclick.serving.http.signature import sign
+from nextclick.simulation.products import PRODUCT_LIST, PRODUCTS, RANGE, VARIANTS
 
 PAINTS = {
     "Black": "#2b2d31", "Olive": "#75803f", "Navy": "#2b4372", "Red": "#c8453a", "Sand": "#d3b583",

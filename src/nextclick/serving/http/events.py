@@ -10,15 +10,15 @@ from starlette.exceptions import HTTPException
 from nextclick.data.event_types import EVENT_TYPES, EventType, type_number
 from nextclick.data.events import Event, in_order
 from nextclick.data.ids import Id, checked_id, id_key, implied_session
-from nextclick.data.moment import to_microseconds, wall_clock
+from nextclick.data.timestamps import to_microseconds, wall_clock
 from nextclick.data.units import MINUTE
 from nextclick.errors import InputError
+from nextclick.placements.results import Day, as_datetime, days_of
+from nextclick.placements.visits import by_day
 from nextclick.serving.http.call import Call, Endpoint
 from nextclick.serving.http.guard import Access
 from nextclick.serving.http.messages import Accepted, NewClick, NewClicks
 from nextclick.serving.metrics import Metrics
-from nextclick.serving.placements.results import Day, as_datetime, days_of
-from nextclick.serving.placements.visits import by_day
 from nextclick.serving.service import Service
 from nextclick.serving.sessions import LastLists, OpenSessions
 from nextclick.storage.records import Erasure, Impression, Record

@@ -39,6 +39,7 @@ def _file(name: str, content: bytes, media: str) -> Endpoint:
 def file_endpoints() -> list[Endpoint]:
     return [
         _file(file.name, file.read_bytes(), media)
-        for file in (files("nextclick.serving") / "console").iterdir()
+        for folder in ("console", "script")
+        for file in (files("nextclick.serving") / folder).iterdir()
         if (media := _MEDIA.get(PurePath(file.name).suffix))
     ]

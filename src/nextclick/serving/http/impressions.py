@@ -8,9 +8,9 @@ from starlette.exceptions import HTTPException
 from xxhash import xxh3_64_hexdigest
 
 from nextclick.data.ids import Id
-from nextclick.recommender.searcher import UserContext
-from nextclick.serving.placements.definition import Arm
-from nextclick.serving.placements.experiment import Experiment
+from nextclick.placements.definition import Arm
+from nextclick.placements.experiment import Experiment
+from nextclick.runtime.searcher import UserContext
 from nextclick.serving.service import Service
 from nextclick.storage.records import Impression
 

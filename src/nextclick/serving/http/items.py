@@ -11,15 +11,15 @@ from starlette.exceptions import HTTPException
 from nextclick.catalogue.catalogue import Catalogue
 from nextclick.catalogue.change import CatalogueChange
 from nextclick.catalogue.difference import UnconfirmedError
-from nextclick.catalogue.read import read_table
 from nextclick.data.ids import Id, checked_id
-from nextclick.data.moment import wall_clock
-from nextclick.data.options import ReadOptions
-from nextclick.recommender.search import search
+from nextclick.data.timestamps import wall_clock
+from nextclick.placements.options import MAX_LIST, Text
+from nextclick.readers.feeds.read import read_table
+from nextclick.readers.options import ReadOptions
+from nextclick.runtime.item_search import search
 from nextclick.serving.http.call import MAX_SMALL_BODY, Call, Endpoint
 from nextclick.serving.http.guard import Access
 from nextclick.serving.http.serenade import is_unsigned
-from nextclick.serving.options import MAX_LIST, Text
 from nextclick.serving.service import Service
 from nextclick.storage import records
 

@@ -11,21 +11,21 @@ from msgspec import UNSET
 from nextclick.data.event_types import type_number
 from nextclick.data.events import Event
 from nextclick.data.ids import Id
-from nextclick.data.moment import wall_clock
+from nextclick.data.timestamps import wall_clock
 from nextclick.data.units import IDLE
 from nextclick.errors import InputError
 from nextclick.models.base import Model
 from nextclick.models.spec import parse_spec
-from nextclick.recommender.results import Recommendations
-from nextclick.recommender.searcher import UserContext
+from nextclick.placements.definition import NO_LIST, Arm, arms_of
+from nextclick.placements.options import OPTION_NAMES, with_changes
 from nextclick.retrieval.options import ListOptions
+from nextclick.runtime.results import Recommendations
+from nextclick.runtime.searcher import UserContext
 from nextclick.serving.http.call import Call, Endpoint, decoded
 from nextclick.serving.http.events import EventRoutes, checked_event, keys_of
 from nextclick.serving.http.guard import Access
 from nextclick.serving.http.impressions import Assignment, Impressions
 from nextclick.serving.http.messages import Answer, Preview, Query, RankQuery
-from nextclick.serving.options import OPTION_NAMES, with_changes
-from nextclick.serving.placements.definition import NO_LIST, Arm, arms_of
 from nextclick.serving.service import PAUSE, Service
 from nextclick.threads import BusyError
 

@@ -7,8 +7,8 @@ from msgspec import Meta
 
 from nextclick.data.event_types import EventType
 from nextclick.data.units import MAX_VALUE
+from nextclick.placements.options import MAX_LIST, Id, ServedOptions, Text
 from nextclick.retrieval.options import MAX_CANDIDATES, MAX_CART
-from nextclick.serving.options import MAX_LIST, Id, ServedOptions, Text
 
 # Not a tuple: msgspec 0.23 crashes on a union of one with constrained text.
 Pair = Annotated[list[Id], Meta(min_length=2, max_length=2, description='As ["a", "cart"].')]

@@ -8,14 +8,14 @@ from typing import Any
 import msgspec
 from starlette.exceptions import HTTPException
 
-from nextclick.data.moment import wall_clock
+from nextclick.data.timestamps import wall_clock
 from nextclick.errors import InputError
-from nextclick.recommender.writer import Writer
+from nextclick.placements.definition import MAX_PLACEMENTS, Definition, arms_of, check_name
+from nextclick.placements.results import Counts, Day, Results, results_of
+from nextclick.runtime.writer import Writer
 from nextclick.serving.http.call import Call, Endpoint
 from nextclick.serving.http.guard import Access
 from nextclick.serving.http.impressions import Impressions
-from nextclick.serving.placements.definition import MAX_PLACEMENTS, Definition, arms_of, check_name
-from nextclick.serving.placements.results import Counts, Day, Results, results_of
 from nextclick.serving.service import Service
 from nextclick.storage.records import PlacementChange
 

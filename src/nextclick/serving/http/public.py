@@ -10,10 +10,11 @@ from msgspec import Meta
 from nextclick.data.event_types import EventType, type_number
 from nextclick.data.events import Event, in_order
 from nextclick.data.ids import id_key
-from nextclick.data.moment import wall_clock
+from nextclick.data.timestamps import wall_clock
 from nextclick.data.units import DAY, SECOND
 from nextclick.errors import InputError
-from nextclick.recommender.searcher import UserContext
+from nextclick.placements.options import Id, Text
+from nextclick.runtime.searcher import UserContext
 from nextclick.serving.http.call import MAX_SMALL_BODY, Call, Endpoint
 from nextclick.serving.http.events import EventRoutes, checked_event
 from nextclick.serving.http.guard import Access
@@ -22,7 +23,6 @@ from nextclick.serving.http.lists import ListRoutes
 from nextclick.serving.http.messages import Accepted, ListId, Value
 from nextclick.serving.http.rate_limit import RateLimit
 from nextclick.serving.http.signature import is_current
-from nextclick.serving.options import Id, Text
 from nextclick.serving.service import PAUSE, Service
 from nextclick.storage.records import Impression, Record, SignIn
 

@@ -8,16 +8,16 @@ from starlette.exceptions import HTTPException
 
 from nextclick.data.events import Event
 from nextclick.data.ids import Id, checked_id, id_key
-from nextclick.data.moment import wall_clock
+from nextclick.data.timestamps import wall_clock
 from nextclick.data.units import MINUTE
 from nextclick.errors import InputError
-from nextclick.recommender.searcher import UserContext
+from nextclick.placements.options import MAX_N
 from nextclick.retrieval.options import ListOptions
+from nextclick.runtime.searcher import UserContext
 from nextclick.serving.http.call import Call, Endpoint
 from nextclick.serving.http.events import EventRoutes
 from nextclick.serving.http.guard import Access
 from nextclick.serving.http.lists import ListRoutes
-from nextclick.serving.options import MAX_N
 from nextclick.serving.service import Service
 
 IDLE, LENGTH = 20 * MINUTE, 21

@@ -11,7 +11,7 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Histo
 from prometheus_client.registry import CollectorRegistry
 
 from nextclick.catalogue.roles import ROLES
-from nextclick.data.moment import wall_clock
+from nextclick.data.timestamps import wall_clock
 from nextclick.models.spec import MODELS
 from nextclick.retrieval.options import CHOICES
 from nextclick.serving.http.call import Call, Endpoint

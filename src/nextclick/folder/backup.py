@@ -1,0 +1,151 @@
+"""A served folder as one file: a zip of a folder whose log is in SQLite, whichever store it had."""
+
+import shutil
+import tempfile
+import zipfile
+import zlib
+from contextlib import suppress
+from pathlib import Path
+
+from nextclick.errors import InputError
+from nextclick.folder.opening import open_state, update_previous
+from nextclick.folder.recovery import move_to_redis
+from nextclick.folder.state import State, subject
+from nextclick.folder.stores import (
+    REDIS_NOTE,
+    claim,
+    has_sqlite,
+    is_served,
+    log_of,
+    redis_may_hold_more,
+    remove_sqlite,
+)
+from nextclick.progress import notes
+from nextclick.storage import sqlite
+from nextclick.storage.log import Log, UnreachableError
+from nextclick.storage.model_files import MANIFEST, PREVIOUS, copy_model, replacing, stamp_of
+from nextclick.storage.records import Erasure, UnavailableError
+from nextclick.storage.results import RESULTS, newest_results, write_results
+from nextclick.storage.store import Store
+
+_COMMENT = b"nextclick backup"
+
+
+def backup(folder: Path, target: Path, store: Store) -> None:
+    """The model is taken first and the log after it, so the log is never behind."""
+    if target.is_dir():
+        raise InputError(f"{target} is a folder; a backup is one file")
+    if not (stamp_of(folder) or has_sqlite(folder)):
+        open_state(folder, None)  # says why
+    with (
+        log_of(folder, store) as log,
+        replacing(target) as pending,
+        tempfile.TemporaryDirectory(prefix=".backup-", dir=target.parent) as name,
+    ):
+        if log is None and (folder / REDIS_NOTE).is_file():
+            raise InputError(f"{folder} is served on Redis, so a whole backup needs --store")
+        copy = Path(name)
+        if stamp_of(folder):
+            copy_model(folder, copy)
+        if results := newest_results(folder, log):
+            write_results(copy, results)
+        if log is not None:
+            with sqlite.SqliteLog(copy, write=True) as own:
+                own.copy_from(log)
+                _settle(copy, own)
+        with zipfile.ZipFile(pending, "w") as archive:
+            archive.comment = _COMMENT
+            for path in sorted(copy.rglob("*")):
+                if path.is_file() and path.suffix != ".lock":
+                    method = zipfile.ZIP_DEFLATED if path.name == sqlite.FILE else None
+                    archive.write(path, path.relative_to(copy), method, compresslevel=1)
+
+
+def _settle(folder: Path, log: Log) -> State:
+    """Check that a folder opens, and leave nothing that was erased in its saved models."""
+    state = open_state(folder, log, mend=True)
+    if state.has_unsaved_erasure:
+        state.save(folder)
+    update_previous(folder, log, state.erasures())
+    return state
+
+
+def _unpack(source: Path, folder: Path) -> None:
+    try:
+        with zipfile.ZipFile(source) as archive:
+            if archive.comment != _COMMENT:
+                raise zipfile.BadZipFile("`nextclick backup` did not write it")
+            if sum(file.file_size for file in archive.infolist()) > shutil.disk_usage(folder).free:
+                raise InputError(f"the disk of {folder.parent} has no room for {source}")
+            archive.extractall(folder)  # which checks each file, and keeps it inside the folder
+    except (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, UnicodeError) as error:
+        raise InputError(f"{source} is not a whole backup: {error}") from None
+    if not ((folder / MANIFEST).is_file() or has_sqlite(folder)):
+        raise InputError(f"{source} is not a whole backup: it holds no model")
+
+
+def _known_erasures(folder: Path, store: Store) -> list[Erasure]:
+    """From each place that can still be read, as a folder is often restored for being damaged."""
+    found = list[Erasure]()
+    for model in (folder / PREVIOUS, folder):
+        with suppress(InputError):
+            found += open_state(model, None).erasures()
+    stores = [Store()] * has_sqlite(folder) + [store] * bool(store.address)
+    for known in stores:
+        try:
+            with known.open(folder, write=False) as log:
+                for page in log.pages():
+                    found += [record for record in page.records if isinstance(record, Erasure)]
+        except UnreachableError:
+            raise
+        except UnavailableError:
+            notes.warning("The old log is damaged. Erasures since its last snapshot may be lost.")
+    return list({subject(s): s for s in found}.values())
+
+
+def restore(source: Path, folder: Path, store: Store) -> State:
+    """Make a folder what the backup holds, less all that the folder knows to have been erased."""
+    if not store.address and redis_may_hold_more(folder):
+        raise InputError(
+            f"{folder} is served on Redis, which may know of later erasures; give --store, or "
+            "restore into another folder"
+        )
+    source.open("rb").close()
+    folder.mkdir(parents=True, exist_ok=True)
+    try:
+        lock = claim(folder, is_shared=False)
+    except InputError:
+        raise InputError(f"a server is using {folder}; stop it first") from None
+    try:
+        with lock, tempfile.TemporaryDirectory(prefix=".restore-", dir=folder) as name:
+            _unpack(source, copy := Path(name))
+            erasures = _known_erasures(folder, store)
+            if not (erasures or store.address or is_served(copy) or is_served(folder)):
+                state = open_state(copy, None)
+                copy_model(copy, folder)
+                return state
+            with sqlite.SqliteLog(copy, write=True) as log:
+                known = set(map(subject, open_state(copy, log, mend=True).statements()))
+                log.append([erasure for erasure in erasures if subject(erasure) not in known])
+                state = _settle(copy, log)
+                if not stamp_of(copy):
+                    state.save(copy)
+            _install(copy, folder, store)
+    except UnavailableError as error:
+        raise InputError(str(error)) from None
+    return state
+
+
+def _install(copy: Path, folder: Path, store: Store) -> None:
+    """The old model goes first, or a crash would leave it to log its events again."""
+    copy_model(copy, folder)
+    (folder / RESULTS).unlink(missing_ok=True)
+    remove_sqlite(folder)
+    for name in (sqlite.FILE, RESULTS):
+        with suppress(FileNotFoundError):
+            (copy / name).replace(folder / name)
+    (folder / REDIS_NOTE).unlink(missing_ok=True)
+    if store.address:
+        with store.redis() as log:
+            log.clear()
+            move_to_redis(folder, log)

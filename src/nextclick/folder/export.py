@@ -1,0 +1,93 @@
+"""The service's logged events, as a table that `fit` reads back."""
+
+from collections.abc import Iterator
+from itertools import compress
+from pathlib import Path
+
+import polars as pl
+
+from nextclick.data.event_types import EVENT_TYPES
+from nextclick.data.events import Event, Events
+from nextclick.data.ids import Id, Ids
+from nextclick.errors import InputError
+from nextclick.folder.opening import open_state
+from nextclick.folder.pairing import UNMATCHED, match
+from nextclick.folder.stores import log_of
+from nextclick.progress import notes
+from nextclick.storage.log import START, Cursor, Log
+from nextclick.storage.model_files import manifest_of
+from nextclick.storage.records import KeyedEvent
+from nextclick.storage.store import Store
+
+_IDS = "session_id", "item_id", "visitor_id"
+
+
+def _events(log: Log, end: Cursor) -> Iterator[list[Event]]:
+    for records in log.between(START, end):
+        yield [record for record in records if type(record) is Event]
+
+
+def _survey(log: Log) -> tuple[pl.Schema, Cursor]:
+    """The columns that the log uses. One holds integers if all its ids are."""
+    kinds: dict[str, pl.DataType] = {}
+    has_types = has_values = False
+    keyed = 0
+    for page in log.pages():
+        events = [record for record in page.records if type(record) is Event]
+        keyed += sum(type(record) is KeyedEvent for record in page.records)
+        has_types |= any(event.type for event in events)
+        has_values |= any(event.value is not None for event in events)
+        for name in _IDS:
+            ids: list[Id] = [i for event in events if (i := getattr(event, name)) is not None]
+            if ids and kinds.get(name) != pl.String:
+                kinds[name] = Ids(ids).series().dtype
+    if keyed:
+        notes.warning(
+            "Left out %s clicks that were logged again from a snapshot, which keeps no session "
+            "ids. A refit still adds them.",
+            f"{keyed:,}",
+        )
+    columns = {name: kinds.get(name, pl.String()) for name in _IDS[:2]}
+    columns["time"] = pl.Datetime("us", "UTC")
+    optional = {
+        "visitor_id": kinds.get("visitor_id"),
+        "event": pl.String() if has_types else None,
+        "value": pl.Float64() if has_values else None,
+    }
+    return pl.Schema(columns | {name: kind for name, kind in optional.items() if kind}), page.end
+
+
+def _frame(events: list[Event], schema: pl.Schema) -> pl.DataFrame:
+    columns = {}
+    for name, kind in schema.items():
+        values = [EVENT_TYPES[e.type] if name == "event" else getattr(e, name) for e in events]
+        is_text = kind == pl.String
+        columns[name] = [v if v is None else str(v) for v in values] if is_text else values
+    return pl.DataFrame(columns, schema)
+
+
+def _without_replaced(folder: Path, log: Log, end: Cursor) -> Iterator[list[Event]]:
+    """Events that `--replace` removed must not come back through a refit from the export."""
+    if (
+        not ((manifest := manifest_of(folder)) and manifest.base)
+        or manifest.base.replaced_until < 0
+    ):
+        yield from _events(log, end)
+        return
+    until, rows = manifest.base.replaced_until, open_state(folder, None).writer.to_events()
+    early = [event for events in _events(log, end) for event in events if event.time <= until]
+    is_held = match(Events.of(early), rows) != UNMATCHED
+    yield list(compress(early, is_held))
+    for events in _events(log, end):
+        yield [event for event in events if event.time > until]
+
+
+def logged_clicks(folder: Path, store: Store) -> Iterator[pl.DataFrame]:
+    with log_of(folder, store) as log:
+        if log is None:
+            raise InputError(
+                f"{folder} has no logged clicks; if it is served on Redis, give --store"
+            )
+        schema, end = _survey(log)
+        for events in _without_replaced(folder, log, end):
+            yield _frame(events, schema)

@@ -1,0 +1,5 @@
+"""Placements, their experiments and their results."""
+
+from nextclick.placements.placements import Placements
+
+__all__ = ["Placements"]

@@ -1,0 +1,93 @@
+"""What a placement's definition may say, and the arms that follow from it."""
+
+import math
+import re
+from typing import Annotated, Any, Literal, TypeAlias
+
+import msgspec
+from msgspec import Meta
+
+from nextclick.errors import InputError
+from nextclick.models.base import Model
+from nextclick.models.spec import parse_spec
+from nextclick.placements.options import OPTION_NAMES, ServedOptions
+from nextclick.retrieval.options import ListOptions
+
+Metric: TypeAlias = Literal["conversion", "revenue", "click_through"]
+
+MAX_PLACEMENTS, MAX_ARMS = 100, 10
+NO_LIST = "none"  # as a model: the shop shows its own widget, or nothing
+ONLY_ARM = "default"
+_NAME = re.compile(r"[A-Za-z0-9_][A-Za-z0-9_.-]{0,63}")
+
+
+class ArmDefinition(ServedOptions, kw_only=True):
+    """The options in which an arm differs from its placement."""
+
+    model: str | None = None
+    share: Annotated[float, Meta(ge=0.001, le=1)] | None = None
+
+
+class Definition(ServedOptions, kw_only=True):
+    """A placement: list options, and for an experiment its arms. The first is the baseline."""
+
+    model: Annotated[
+        str | None, Meta(description='A model that needs no training, or "none" for no list.')
+    ] = None
+    metric: Annotated[Metric, Meta(description="What the verdict rests on.")] = "conversion"
+    arms: dict[str, ArmDefinition] | None = None
+
+
+class Arm(msgspec.Struct):
+    name: str
+    share: float
+    options: ListOptions
+    model: Model | None  # None for the served one
+    has_list: bool
+
+
+def check_name(name: str, kind: str) -> None:
+    if not _NAME.fullmatch(name):
+        raise InputError(
+            f"the name of {kind} has 1 to 64 letters, digits, _, - or ., "
+            f"and starts with neither - nor ., unlike {name[:70]!r}"
+        )
+
+
+def _converted(values: dict[str, Any], kind: type[Any], place: str = "") -> Any:
+    try:
+        return msgspec.convert(values, kind)
+    except msgspec.ValidationError as error:
+        raise InputError(f"{place}{error}") from None
+
+
+def _shares(given: list[float | None]) -> list[float]:
+    """Arms without a share divide what the others leave."""
+    left, unset = 1 - sum(share or 0 for share in given), given.count(None)
+    if left / unset < 0.001 if unset else not math.isclose(left, 0, abs_tol=0.011):
+        raise InputError(f"the arms' shares must add up to 1, and those given make {1 - left:g}")
+    shares = [share or left / unset for share in given]
+    return [share / sum(shares) for share in shares]
+
+
+def arms_of(definition: dict[str, Any]) -> list[Arm]:
+    """Each arm with all of its options. A placement without an experiment has one."""
+    own = {name: value for name, value in definition.items() if name not in ("arms", "metric")}
+    _converted(own | {"metric": definition.get("metric", "conversion")}, Definition)
+    changes = definition.get("arms")
+    if changes is None:
+        changes = {ONLY_ARM: {}}
+    elif not isinstance(changes, dict) or not 2 <= len(changes) <= MAX_ARMS:
+        raise InputError(f'"arms" names 2 to {MAX_ARMS} arms, as in {{"a": {{}}, "b": {{"n": 4}}}}')
+    parsed: dict[str, ArmDefinition] = {}
+    for name, change in changes.items():
+        check_name(name, "an arm")
+        _converted(change, ArmDefinition, f"the arm {name!r}: ")
+        parsed[name] = _converted(own | change, ArmDefinition)
+    shares, arms = _shares([arm.share for arm in parsed.values()]), []
+    for (name, arm), share in zip(parsed.items(), shares, strict=True):
+        options = ListOptions(**{key: getattr(arm, key) for key in OPTION_NAMES})
+        has_list = arm.model != NO_LIST
+        model = parse_spec(arm.model) if arm.model and has_list else None
+        arms.append(Arm(name, share, options, model, has_list))
+    return arms

@@ -1,0 +1,25 @@
+"""Limits on money, so that a mistyped or invented value cannot swing a result."""
+
+import numpy as np
+
+from nextclick.jit import Array
+from nextclick.placements.visits import AMOUNTS
+
+IMPLAUSIBLE = 100  # times the median: the most that one visit adds to any figure
+LARGE = 10  # times the median: the most that one visitor adds to a comparison
+
+
+def limit_of(amounts: Array, times: float) -> float:
+    """A multiple of the median of the amounts above zero. Of two, the smaller is the median."""
+    paid = amounts[amounts > 0]
+    return times * float(np.quantile(paid, 0.5, method="lower")) if len(paid) else np.inf
+
+
+def cap_revenue(rows: Array, among: Array | bool = True) -> Array:
+    """Cap the revenue of these visits in place, and give which of them that changed."""
+    is_visit = rows["session"] != 0
+    limit = limit_of(rows["revenue"][is_visit], IMPLAUSIBLE)
+    capped: Array = is_visit & among & (rows["revenue"] > limit)
+    for name in AMOUNTS:
+        rows[name][capped] = np.minimum(rows[name][capped], limit)
+    return capped

@@ -1,0 +1,224 @@
+"""A placement's results: totals, figures by day, comparisons of arms, and the verdict in words."""
+
+from datetime import date, datetime, timedelta
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from nextclick.data.timestamps import EPOCH
+from nextclick.jit import Array
+from nextclick.placements.definition import Metric
+from nextclick.placements.experiment import Experiment
+from nextclick.placements.outliers import IMPLAUSIBLE, LARGE, cap_revenue, limit_of
+from nextclick.placements.statistics import (
+    NEGLIGIBLE_LIFT,
+    Decision,
+    Estimate,
+    Sample,
+    Status,
+    compare,
+    decide,
+    estimate,
+    split_is_off,
+)
+from nextclick.placements.visits import AMOUNTS, COUNTS, by_day
+
+_WORDS: dict[Metric, str] = {
+    "conversion": "conversion",
+    "revenue": "revenue per visitor",
+    "click_through": "click-through",
+}
+
+
+class Counts(msgspec.Struct, kw_only=True):
+    """All that an arm's visitors did. The credited part followed a click in this placement."""
+
+    visitors: int
+    buyers: int
+    requests: int
+    lists: int
+    seen: int
+    clicks: int
+    carts: int
+    purchases: int
+    revenue: float
+    credited_carts: int
+    credited_purchases: int
+    credited_revenue: float
+
+
+class Rates(msgspec.Struct):
+    conversion: Estimate
+    revenue_per_visitor: Estimate
+    click_through: Estimate
+
+
+class ArmResult(Counts, kw_only=True):
+    share: float
+    conversion: Estimate
+    revenue_per_visitor: Estimate
+    click_through: Estimate
+    lift: Rates | None  # against the baseline, where 0.1 is a tenth more
+
+
+class Day(Counts, kw_only=True):
+    day: date
+    experiment: int
+    arm: str
+
+
+class Period(msgspec.Struct):
+    experiment: int
+    started: datetime
+    ended: datetime | None
+    arms: list[str]
+
+
+class Results(msgspec.Struct):
+    placement: str
+    experiment: int
+    started: datetime
+    ended: datetime | None
+    metric: Metric
+    verdict: str
+    status: Status
+    winner: str | None
+    more_visitors: int | None
+    warnings: list[str]
+    arms: dict[str, ArmResult]
+    experiments: list[Period]
+    days: list[Day]
+
+
+def as_datetime(time: int) -> datetime:
+    return EPOCH + timedelta(microseconds=time)
+
+
+def _counts(sums: Array, has_list: bool) -> dict[str, Any]:
+    counts = {name: int(sums[name].sum()) for name in (*COUNTS, "visitors", "buyers")}
+    amounts = {name: round(float(sums[name].sum()), 6) for name in AMOUNTS}
+    return {**counts, **amounts, "lists": counts["requests"] * has_list}
+
+
+def days_of(sums: Array, experiments: list[Experiment]) -> list[Day]:
+    """Name the rows that `by_day` gave, if they are of these experiments."""
+    by_id, days = {experiment.id: experiment for experiment in experiments}, []
+    for row in sums:
+        if experiment := by_id.get(int(row["experiment"])):
+            arm, day = experiment.arms[row["arm"]], EPOCH.date() + timedelta(int(row["day"]))
+            counts = _counts(row, arm.has_list)
+            days.append(Day(day=day, experiment=experiment.number, arm=arm.name, **counts))
+    return sorted(days, key=lambda day: (day.day, day.experiment))
+
+
+def samples_of(arms: Array, count: int, totals: dict[str, Array]) -> dict[Metric, list[Sample]]:
+    """Each metric for each of `count` arms, from each visitor's arm and totals."""
+    revenue = np.minimum(totals["revenue"], limit_of(totals["revenue"], LARGE))
+    # One visitor who clicks all day is as misleading as one huge order.
+    clicks = np.minimum(totals["clicks"], limit_of(totals["clicks"], IMPLAUSIBLE))
+    chosen = [arms == arm for arm in range(count)]
+    return {
+        "conversion": [Sample.of(totals["purchases"][own] > 0) for own in chosen],
+        "revenue": [Sample.of(revenue[own]) for own in chosen],
+        "click_through": [Sample.of(clicks[own], totals["requests"][own]) for own in chosen],
+    }
+
+
+def _samples(rows: Array, own: Array, count: int) -> dict[Metric, list[Sample]]:
+    _, firsts, members = np.unique(rows["member"][own], return_index=True, return_inverse=True)
+    names = "requests", "clicks", "purchases", "revenue"
+    totals = {name: np.bincount(members, rows[name][own], len(firsts)) for name in names}
+    return samples_of(rows["arm"][own][firsts], count, totals)
+
+
+def _verdict(experiment: Experiment, decision: Decision, samples: list[Sample]) -> str:
+    names, metric = [f'"{arm.name}"' for arm in experiment.arms], _WORDS[experiment.metric]
+    if decision.status == "no_experiment":
+        return "There is nothing to compare, as this placement has no arms."
+    if decision.winner == 0:
+        return f"The baseline {names[0]} wins: its {metric} is higher than every other arm's."
+    comparisons = compare(samples)
+    if decision.winner:
+        lift = comparisons[decision.winner - 1].lift()
+        size = "higher" if lift.value is None else f"{lift.value:.1%} higher"
+        likely = "" if lift.low is None else f" (between {lift.low:.1%} and {lift.high:.1%})"
+        return f"{names[decision.winner]} wins: its {metric} is {size} than {names[0]}'s{likely}."
+    worse = "".join(
+        f" {name} is worse than {names[0]}."
+        for name, each in zip(names[1:], comparisons, strict=True)
+        if each.sign < 0
+    )
+    if decision.status == "no_difference":
+        most = f"{NEGLIGIBLE_LIFT:.0%} or more"
+        return f"No winner: no arm's {metric} is higher than {names[0]}'s by {most}.{worse}"
+    if experiment.ended:
+        return f"It ended too early to tell the arms apart on {metric}.{worse}"
+    return f"It is too early: about {decision.more_visitors:,} more visitors are needed.{worse}"
+
+
+def _warnings(experiment: Experiment, visitors: list[int], held: int, capped: int) -> list[str]:
+    warnings, arms = [], experiment.arms
+    if split_is_off(visitors, [arm.share for arm in arms]):
+        split = ", ".join(
+            f'"{arm.name}" has {count / sum(visitors):.1%} instead of {arm.share:.1%}'
+            for arm, count in zip(arms, visitors, strict=True)
+        )
+        warnings.append(
+            f"The split of visitors is not what was set ({split}), so do not trust the comparison."
+        )
+    if capped:
+        warnings.append(
+            f"The revenue of {capped:,} visit{'s' * (capped > 1)} was implausible, "
+            f"and counts as {IMPLAUSIBLE} times the usual amount."
+        )
+    if held < sum(visitors):
+        warnings.append(f"Rates and intervals rest on the latest {held:,} visitors.")
+    return warnings
+
+
+def _period(experiment: Experiment) -> Period:
+    ended = None if experiment.ended is None else as_datetime(experiment.ended)
+    names = [arm.name for arm in experiment.arms]
+    return Period(experiment.number, as_datetime(experiment.started), ended, names)
+
+
+def results_of(experiment: Experiment, experiments: list[Experiment], visits: Array) -> Results:
+    """The results of one of a placement's experiments. It reads every visit, so it is slow."""
+    rows = visits[np.isin(visits["experiment"], [each.id for each in experiments])]
+    capped = cap_revenue(rows)
+    own, sums, arms = rows["experiment"] == experiment.id, by_day(rows), experiment.arms
+    samples = _samples(rows, own & (rows["member"] != 0), len(arms))
+    lifts = [[each.lift() for each in compare(metric)] for metric in samples.values()]
+    totals = {
+        arm.name: ArmResult(
+            **_counts(
+                sums[(sums["experiment"] == experiment.id) & (sums["arm"] == at)], arm.has_list
+            ),
+            share=arm.share,
+            conversion=estimate(samples["conversion"][at]),
+            revenue_per_visitor=estimate(samples["revenue"][at]),
+            click_through=estimate(samples["click_through"][at]),
+            lift=Rates(*(metric[at - 1] for metric in lifts)) if at else None,
+        )
+        for at, arm in enumerate(arms)
+    }
+    primary, period = samples[experiment.metric], _period(experiment)
+    decision = decide(primary, [arm.share for arm in arms])
+    visitors, held = [arm.visitors for arm in totals.values()], sum(s.visitors for s in primary)
+    warnings = _warnings(experiment, visitors, held, int(np.count_nonzero(capped & own)))
+    return Results(
+        placement=experiment.placement,
+        experiment=experiment.number,
+        started=period.started,
+        ended=period.ended,
+        metric=experiment.metric,
+        verdict=" ".join([_verdict(experiment, decision, primary), *warnings]),
+        status=decision.status,
+        winner=None if decision.winner is None else arms[decision.winner].name,
+        more_visitors=None if experiment.ended else decision.more_visitors,
+        warnings=warnings,
+        arms=totals,
+        experiments=list(map(_period, experiments)),
+        days=days_of(sums, experiments),
+    )

@@ -1,0 +1,1 @@
+"""Files and frames become events or an item table."""

@@ -1,0 +1,1 @@
+"""The parts of a product feed become an item table."""

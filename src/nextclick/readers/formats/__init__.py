@@ -1,0 +1,1 @@
+"""Files and frames of each format become a run of parts."""

@@ -1,0 +1,1 @@
+"""The parts of a log become a checked batch of events."""

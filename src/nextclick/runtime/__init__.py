@@ -1,0 +1,1 @@
+"""A model in memory: a searcher that makes its lists, and a writer that changes it."""

@@ -1,0 +1,209 @@
+"""From the options of a list to what the kernel takes. This is the one place that checks them."""
+
+import math
+from typing import Any, NamedTuple
+
+import msgspec
+import numpy as np
+
+from nextclick.catalogue.catalogue import Catalogue
+from nextclick.errors import InputError, as_list, whole_number
+from nextclick.index.index import Index
+from nextclick.jit import Array
+from nextclick.jit.references import records_with_references
+from nextclick.retrieval.attributes import ATTRIBUTE, Groups, Values, new_groups
+from nextclick.retrieval.engine import BOOST, NO_RULES, PIN, ListRules, Request
+from nextclick.retrieval.filter_cache import FilterCache
+from nextclick.retrieval.filters import NO_ITEMS, Filters
+from nextclick.retrieval.options import MAX_N, REVENUE_GOAL, ListOptions, choice_number
+from nextclick.runtime.rule_checks import (
+    Conditions,
+    checked_boosts,
+    checked_caps,
+    checked_pins,
+    split_where,
+)
+from nextclick.threads import BusyError
+
+ALL_FIELDS = "*"
+_MOST_KEPT, _MOST_COMPARED = 64, 60  # sets of rules; attributes, as each needs a bit
+
+_key = msgspec.msgpack.Encoder().encode
+
+
+class _Kept(NamedTuple):
+    version: int  # of the filter cache
+    filters: Filters
+    rules: ListRules
+
+
+def _bits(relative: dict[str, bool], names: list[str]) -> tuple[int, int]:
+    """`same` and `different`, as in Filters."""
+    bits = [(1 << names.index(name), same) for name, same in relative.items()]
+    return sum(bit for bit, same in bits if same), sum(bit for bit, same in bits if not same)
+
+
+class Requests:
+    """Makes requests for one index and catalogue, and keeps the rules that are asked for again."""
+
+    def __init__(self, index: Index, catalogue: Catalogue, filter_cache: FilterCache) -> None:
+        self._index, self._catalogue, self._cache = index, catalogue, filter_cache
+        self._kept: dict[bytes, _Kept | None] = {}
+        self._groups: dict[str, tuple[Array, Groups]] = {}  # with the codes that they were made of
+        self._read: set[str] = set()  # attributes whose arrays are built
+
+    def make(self, options: ListOptions, wait: bool = True, caps_variants: bool = True) -> Request:
+        """With `wait=False`, raises BusyError where it would need a pass over the catalogue."""
+        n, offset, vocabulary = options.n, options.offset, self._index.vocabulary
+        if type(n) is not int or n < 1:
+            n = whole_number("n", n, 1, MAX_N)
+        if type(offset) is not int or not 0 <= offset <= MAX_N:
+            offset = whole_number("offset", offset, 0, MAX_N)
+        goal = choice_number("goal", options.goal)
+        if goal and not self._index.total("conversions"):
+            raise InputError(
+                f"the goal {options.goal!r} needs carts or purchases, and the model has only views"
+            )
+        variant = self._cache.variant_name if caps_variants else None
+        filters, rules = self._filters_and_rules(options, goal == REVENUE_GOAL, variant, wait)
+        if options.exclude is not None:
+            excluded = np.array(vocabulary.find_all(as_list("exclude", options.exclude)), np.uint32)
+            filters = filters._replace(exclude=excluded, active=True)
+        if options.only is not None:
+            allowed = set(vocabulary.find_all(as_list("only", options.only)))
+            only = np.fromiter(allowed, np.uint32)
+            filters = filters._replace(only=only, restricted=True, active=True)
+        if options.pin is not None and (pins := checked_pins(options.pin)):
+            found = [(vocabulary.find(item), place - 1) for place, item in pins]
+            rules = rules._replace(active=True, pins=np.array(found, PIN))
+        if options.fields is not None:
+            self._check_fields(options.fields)
+        repeats = choice_number("repeats", options.repeats)
+        n = min(n + offset, len(vocabulary.ids) or 1)
+        return Request(n, repeats, bool(options.fill), filters, goal, NO_ITEMS, rules, offset)
+
+    def _check_fields(self, fields: Any) -> None:
+        for name in as_list("fields", fields):
+            if name != ALL_FIELDS:
+                self._name_in("fields", name)
+
+    def _name_in(self, rule: str, name: Any) -> str:
+        try:
+            return self._catalogue.name_of(str(name))
+        except InputError as error:
+            raise InputError(f"in {rule}, {error}") from None
+
+    def _filters_and_rules(
+        self, options: ListOptions, priced: bool, variant: str | None, wait: bool
+    ) -> tuple[Filters, ListRules]:
+        cache = self._cache
+        if (
+            options.where is None
+            and options.at_most is None
+            and options.boost is None
+            and not (variant or priced)
+        ):
+            return cache.plain, NO_RULES
+        try:
+            key = _key((options.where, options.at_most, options.boost, priced, variant))
+        except (TypeError, ValueError, OverflowError, RecursionError):  # such as NumPy's values
+            return self._build(options, priced, variant, wait)
+        kept, version = self._kept.get(key), cache.version
+        if kept and kept.version == version:
+            return kept.filters, kept.rules
+        filters, rules = self._build(options, priced, variant, wait)
+        # They are kept from their second use, which tells the filter cache that they are regular.
+        is_regular = key in self._kept
+        if len(self._kept) >= _MOST_KEPT:
+            self._kept = {}
+        self._kept[key] = _Kept(version, filters, rules) if is_regular else None
+        return filters, rules
+
+    def _named(self, rule: str, conditions: Conditions) -> Conditions:
+        """With the catalogue's spelling of each attribute that is compared."""
+        for name in conditions.absolute:
+            self._name_in(rule, name)
+        relative = {self._name_in(rule, name): same for name, same in conditions.relative.items()}
+        return Conditions(conditions.absolute, relative)
+
+    def _build(
+        self, options: ListOptions, priced: bool, variant: str | None, wait: bool
+    ) -> tuple[Filters, ListRules]:
+        cache, where = self._cache, self._named("where", split_where(options.where))
+        boosts = [
+            (self._named("boost", wanted), by) for wanted, by in checked_boosts(options.boost)
+        ]
+        caps = {} if variant is None else {variant: 1}
+        for name, most in checked_caps(options.at_most).items():
+            caps[self._name_in("at_most", name)] = most
+        caps = {name: most for name, most in caps.items() if most}
+        compared = [*where.relative, *(name for wanted, _ in boosts for name in wanted.relative)]
+        if len(compared := list(dict.fromkeys(compared))) > _MOST_COMPARED:
+            raise InputError(f"a list compares at most {_MOST_COMPARED} attributes with same")
+        names = list(dict.fromkeys([*compared, *caps]))
+
+        filters = cache.filters(where.absolute, wait)
+        weights = [
+            (cache.filters(wanted.absolute, wait).permitted, *_bits(wanted.relative, names), by)
+            for wanted, by in boosts
+        ]
+        values = [self._values(name, wait) for name in names]
+        cells = np.cumsum([len(filters.permitted), *(each.value_count for each in values)]).tolist()
+        rows = [
+            (each.codes, each.starts, each.members, each.code_count, first, caps.get(name, 0))
+            for name, each, first in zip(names, values, cells, strict=False)
+        ]
+        same, different = _bits(where.relative, names)
+        filters = filters._replace(
+            active=filters.active or bool(where.relative),
+            attributes=records_with_references(rows, ATTRIBUTE),
+            same=same,
+            different=different,
+        )
+        prices, top_price = self._prices() if priced else (NO_RULES.prices, 1.0)
+        rules = ListRules(
+            active=bool(caps or boosts or priced),
+            has_caps=bool(caps),
+            cells=cells[-1],
+            compared=(1 << len(compared)) - 1,
+            boosts=records_with_references(weights, BOOST),
+            prices=prices,
+            top_weight=math.prod((max(by, 1.0) for _, by in boosts), start=top_price),
+        )
+        if same:  # the attribute with the most values has the smallest groups
+            shared = [at for at in range(len(names)) if same >> at & 1]
+            at = max(shared, key=lambda at: values[at].value_count)
+            groups = self._groups_of(names[at], values[at], wait)
+            rules = rules._replace(groups=groups, first_group=cells[at])
+        return filters, rules
+
+    def _prices(self) -> tuple[Array, float]:
+        """By item, and the highest."""
+        prices = self._cache.prices()
+        if not (highest := float(np.fmax.reduce(prices, initial=0))) > 0:
+            raise InputError(
+                "the goal 'revenue' needs prices, and no item has one; give an item table with a "
+                "price column, or ask for the goal 'purchase'"
+            )
+        return prices, highest
+
+    def _values(self, name: str, wait: bool) -> Values:
+        if not wait and name not in self._read and name != self._cache.variant_name:
+            raise BusyError
+        codes, values = self._cache.codes_of(name), self._catalogue.columns[name].values
+        self._read.add(name)
+        if "list" not in values.kinds():
+            return Values(codes, len(values), len(values))
+        starts, members = self._cache.members_of(name)
+        return Values(codes, len(starts) - 1, len(members), starts, members)
+
+    def _groups_of(self, name: str, values: Values, wait: bool) -> Groups:
+        made_of, groups = self._groups.get(name, (None, NO_RULES.groups))
+        is_whole = len(groups.starts) == values.value_count + 1
+        if made_of is None or not is_whole or not np.array_equal(made_of, values.codes):
+            if not wait:
+                raise BusyError
+            made_of = values.codes.copy()
+            groups = new_groups(values._replace(codes=made_of))
+            self._groups[name] = made_of, groups
+        return groups

@@ -1,0 +1,296 @@
+"""Making lists with one model on one index, from many threads."""
+
+from collections.abc import Iterable
+from copy import copy
+from itertools import islice, repeat
+from typing import TypeAlias
+
+import msgspec
+import numpy as np
+
+from nextclick.catalogue.catalogue import Catalogue
+from nextclick.data.event_types import EventType, type_number
+from nextclick.data.ids import Id
+from nextclick.data.timestamps import wall_clock
+from nextclick.errors import InputError, as_list
+from nextclick.index.index import Index
+from nextclick.index.layout import ITEM_BITS, TYPE_SHIFT
+from nextclick.index.lookup import read_session
+from nextclick.jit import Array, bind
+from nextclick.models.base import Model, Trained
+from nextclick.retrieval.answer import answer
+from nextclick.retrieval.engine import (
+    FILL_HALF_LIFE,
+    Engine,
+    Lists,
+    Request,
+    new_engine,
+    new_lists,
+    new_rule_memory,
+)
+from nextclick.retrieval.filter_cache import FilterCache
+from nextclick.retrieval.filters import NO_ITEMS
+from nextclick.retrieval.options import MAX_CART, ListOptions
+from nextclick.retrieval.query import IN_CART, QUERY
+from nextclick.retrieval.replay import Cases, answer_live
+from nextclick.retrieval.scratch import query_window
+from nextclick.runtime.ranking import Ranking
+from nextclick.runtime.reasons import Explainer, Listing, Reason
+from nextclick.runtime.requests import ALL_FIELDS, Requests
+from nextclick.runtime.results import Recommendations, read_row, with_rule
+
+Session: TypeAlias = Iterable[Id | tuple[Id, EventType]]
+
+ROWS_PER_CALL = 256  # a change to the index waits for at most this many queries a thread
+_USUAL_N = 128
+
+
+class UserContext(msgspec.Struct, gc=False):
+    """Whom a list is for. Keys are from `id_key`, and 0 is none."""
+
+    events: Session = ()
+    cart: Iterable[Id] | None = None
+    session: int = 0
+    visitor: int = 0
+    pause: int = 0  # if set, `events` follow the session's learned ones since a pause this long
+
+
+class _Workspace:
+    """One thread's memory."""
+
+    def __init__(self, index: Index, model: Model, prepared: Trained) -> None:
+        window = query_window(index)
+        self.engine = new_engine(index, model.parameters(index, prepared), model.needs(window))
+        self.queries, self.lists = np.zeros(1, QUERY), new_lists(1, _USUAL_N)
+        self.remembered = np.empty(window, np.uint32)
+
+
+class Searcher:
+    """Every method is safe beside a writer, and uses one version of the index throughout.
+
+    With `wait=False`, a method raises BusyError where it would wait for a writer.
+    """
+
+    def __init__(
+        self,
+        index: Index,
+        model: Model,
+        trained: Trained | None = None,
+        catalogue: Catalogue | None = None,
+        numbers: Array | None = None,
+    ) -> None:
+        self.index, self.catalogue = index, Catalogue() if catalogue is None else catalogue
+        self.filter_cache = FilterCache(index, self.catalogue, numbers)
+        self._requests = Requests(index, self.catalogue, self.filter_cache)
+        self._use(model, trained or {})
+
+    def _use(self, model: Model, trained: Trained) -> None:
+        index = self.index
+        trained = model.retained(trained, index)
+        self.model, self.trained = model, trained
+        self.prepared = model.prepare(index, self.catalogue, self.filter_cache.numbers, trained)
+        model.parameters(index, self.prepared)  # builds what the model keeps in the index
+        index.popularity_for(FILL_HALF_LIFE)
+        self._idle: list[_Workspace] = []
+        self._answer, self._read_session = answer, read_session
+
+    def with_model(self, model: Model, trained: Trained) -> "Searcher":
+        """Another searcher on the same index and catalogue. No writer may be at work."""
+        other = copy(self)
+        other._use(model, trained)
+        return other
+
+    def with_catalogue(self, catalogue: Catalogue) -> "Searcher":
+        """Another searcher on the same index, with a changed copy of its catalogue."""
+        return Searcher(self.index, self.model, self.trained, catalogue, self.filter_cache.numbers)
+
+    def _take_workspace(self) -> _Workspace:
+        index = self.index
+        try:
+            return self._idle.pop()
+        except IndexError:
+            workspace = _Workspace(index, self.model, self.prepared)
+        if not self.is_compiled:
+            held = index.arrays, index.directory
+            self._read_session = bind(read_session, *held, 0, 0, 0, workspace.remembered)
+            request = Request(1, 0, True, self.filter_cache.plain)
+            example = request, NO_ITEMS, workspace.queries, workspace.lists
+            self._answer = bind(answer, workspace.engine, *example)
+        return workspace
+
+    def _engine_for(self, workspace: _Workspace, request: Request) -> Engine:
+        engine = workspace.engine
+        if engine.popularity is not self.index.popularity:  # another model added to it
+            engine = workspace.engine = engine._replace(popularity=self.index.popularity)
+        if request.rules.cells > len(engine.memory.marks):
+            items = len(engine.arrays.items)  # with room for values that are yet to come
+            memory = new_rule_memory(items, request.rules.cells * 5 // 4)
+            engine = workspace.engine = engine._replace(memory=memory)
+        return engine
+
+    @property
+    def is_compiled(self) -> bool:
+        return self._answer is not answer
+
+    def compile(self) -> None:
+        """Do now what the first query would otherwise wait for."""
+        self._idle.append(self._take_workspace())
+
+    def request(self, options: ListOptions, wait: bool = True) -> Request:
+        """Check the options, and turn them into what the kernel takes."""
+        return self._requests.make(options, wait)
+
+    def clicks_of(self, events: Session) -> list[int]:
+        """A session's items and types, as the kernel takes them."""
+        session, vocabulary = as_list("a session", events), self.index.vocabulary
+        if (views := vocabulary.find_known(session)) is not None:
+            return views
+        clicks = []
+        for event in session:
+            is_pair = isinstance(event, tuple | list) and len(event) == 2
+            item, kind = event if is_pair else (event, "view")
+            clicks.append(vocabulary.find(item) | type_number(kind) << TYPE_SHIFT)
+        return clicks
+
+    def _clicks_for(self, user: UserContext, workspace: _Workspace) -> Array:
+        index, clicks = self.index, self.clicks_of(user.events)
+        if user.pause:
+            held = index.arrays, index.directory, user.session
+            count = self._read_session(*held, wall_clock(), user.pause, workspace.remembered)
+            if not clicks and user.cart is None:
+                return workspace.remembered[:count]
+            clicks = workspace.remembered[:count].tolist() + clicks
+        if user.cart is not None:
+            cart = index.vocabulary.find_all(sorted(as_list("cart", user.cart), key=str))
+            if len(cart) > MAX_CART:
+                raise InputError(f"a cart holds at most {MAX_CART:,} items, not {len(cart):,}")
+            clicks = [item | IN_CART << TYPE_SHIFT for item in dict.fromkeys(cart)] + clicks
+        return np.array(clicks, np.uint32)
+
+    def recommend(
+        self, user: UserContext, options: ListOptions, wait: bool = True
+    ) -> Recommendations:
+        found = self._list(user, self._requests.make(options, wait), options.explain, None, wait)
+        return found if options.fields is None else self._with_fields(found, options.fields)
+
+    def rank(
+        self, user: UserContext, candidates: Iterable[Id], options: ListOptions, wait: bool = True
+    ) -> Recommendations:
+        """Order the candidates. Each comes back once, so `n` and `fill` do not apply."""
+        ranking = Ranking(self.index, self.filter_cache, candidates)
+        request = ranking.narrow(self._requests.make(options, wait, caps_variants=False))
+        found = self._list(user, request, options.explain, ranking, wait)
+        return found if options.fields is None else self._with_fields(found, options.fields)
+
+    def _list(
+        self,
+        user: UserContext,
+        request: Request,
+        explain: bool,
+        ranking: Ranking | None,
+        wait: bool,
+    ) -> Recommendations:
+        workspace, index = self._take_workspace(), self.index
+        lists = workspace.lists if request.n <= _USUAL_N else new_lists(1, request.n)
+        try:
+            index.lock.acquire_read(wait)
+            try:
+                clicks = self._clicks_for(user, workspace)
+                workspace.queries[0] = 0, len(clicks), user.session, user.visitor
+                engine = self._engine_for(workspace, request)
+                self._answer(engine, request, clicks, workspace.queries, lists)
+                ids = index.vocabulary.ids if ranking is None else ranking.ids
+                found = read_row(lists, 0, ids, self.model.name, request)
+                if not explain and ranking is None:
+                    return found
+                listed = lists.items[0, : lists.counts[0, 0]].tolist()
+                if explain:
+                    page = listed[request.offset :]
+                    boosts = engine.memory.boosts[page] if request.rules.active else repeat(1)
+                    best = [first.text for (first,) in self._reasons(user, clicks, listed, page, 1)]
+                    reasons = list(map(with_rule, best, found.sources, boosts))
+                    found = msgspec.structs.replace(found, reasons=reasons)
+                if ranking is not None:
+                    ranking.complete(found, listed)
+                return found
+            finally:
+                index.lock.release_read()
+        finally:
+            self._idle.append(workspace)
+
+    def _with_fields(self, found: Recommendations, names: list[str]) -> Recommendations:
+        catalogue, everything = self.catalogue, ALL_FIELDS in names
+        named = [name for name in names if name != ALL_FIELDS]
+        fields = catalogue.fields(found.items, named)
+        if everything:
+            fields = [
+                catalogue.get(it) | some for it, some in zip(found.items, fields, strict=True)
+            ]
+        return msgspec.structs.replace(found, fields=fields)
+
+    def explain(self, user: UserContext, item: Id) -> list[Reason]:
+        """All that speaks for an item, the strongest first."""
+        find_all, workspace = self.index.vocabulary.find_all, self._take_workspace()
+        listed = find_all(self.recommend(user, ListOptions()).items)
+        self.index.lock.acquire_read()
+        try:
+            clicks = self._clicks_for(user, workspace)
+            return self._reasons(user, clicks, listed, find_all([item]), None)[0]
+        finally:
+            self.index.lock.release_read()
+            self._idle.append(workspace)
+
+    def _reasons(
+        self, user: UserContext, clicks: Array, best: list[int], items: list[int], most: int | None
+    ) -> list[list[Reason]]:
+        lookalikes = self.prepared.get("lookalikes", NO_ITEMS)
+        listing = Listing(clicks, user.session, user.visitor, best, items)
+        explainer = Explainer(self.index, self.catalogue, lookalikes, listing)
+        return [list(islice(explainer.reasons(item), most)) for item in items]
+
+    def many(
+        self, request: Request, clicks: Array, queries: Array, lists: Lists, part: slice
+    ) -> None:
+        """Fill a part of `lists`. The other arguments are as `answer` takes them."""
+        workspace, lock = self._take_workspace(), self.index.lock
+        for start in range(part.start, part.stop, ROWS_PER_CALL):
+            rows = slice(start, min(start + ROWS_PER_CALL, part.stop))
+            found = Lists(lists.items[rows], lists.scores[rows], lists.counts[rows])
+            lock.acquire_read()
+            try:
+                engine = self._engine_for(workspace, request)
+                self._answer(engine, request, clicks, queries[rows], found)
+            finally:
+                lock.release_read()
+        self._idle.append(workspace)
+
+    def many_live(
+        self, request: Request, records: Array, cases: Cases, lists: Lists, done: int
+    ) -> int:
+        """`answer_live`, for an index that no other thread uses."""
+        workspace = self._take_workspace()
+        self._idle.append(workspace)
+        engine = self._engine_for(workspace, request)
+        return answer_live(self.index, engine, request, records, cases, lists, done)
+
+    def records_of(self, key: int, by_visitor: bool = False) -> Array:
+        """The EVENT records of a session, or of all of a visitor's sessions, oldest first."""
+        self.index.lock.acquire_read()
+        try:
+            return self.index.records_of(key, by_visitor)
+        finally:
+            self.index.lock.release_read()
+
+    def is_at(self, user: UserContext, item: Id, wait: bool = True) -> bool:
+        """Whether the user's remembered session ends with this item."""
+        index, workspace = self.index, self._take_workspace()
+        index.lock.acquire_read(wait)
+        try:
+            held = self._clicks_for(UserContext(session=user.session, pause=user.pause), workspace)
+            return len(held) > 0 and int(held[-1]) & ITEM_BITS == index.vocabulary.find(item)
+        finally:
+            index.lock.release_read()
+            self._idle.append(workspace)
+
+    def sessions_with(self, item: Id) -> int:
+        return self.index.degree(self.index.vocabulary.find(item))
