@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import TypeVar
 
 from nextclick.errors import whole_number
@@ -15,6 +16,24 @@ Value = TypeVar("Value")
 
 class BusyError(Exception):
     """The call was told not to wait, and it would have. It has changed nothing."""
+
+
+_may_wait = ContextVar("may_wait", default=True)
+
+
+def without_waiting(work: Callable[[], Value]) -> Value:
+    """Call `work` so that it raises BusyError, rather than wait for a lock or begin slow work."""
+    token = _may_wait.set(False)
+    try:
+        return work()
+    finally:
+        _may_wait.reset(token)
+
+
+def before_waiting() -> None:
+    """Mark a step that may take long. Nothing may have been changed before it."""
+    if not _may_wait.get():
+        raise BusyError
 
 
 class ReadWriteLock:

@@ -37,8 +37,18 @@ EVENT = record(
 )
 
 # Each column that a log may lack, and what it holds for a row that has nothing there.
-_OPTIONAL = {"types": np.uint8(VIEW), "visitors": np.uint32(NONE), "values": np.float64(math.nan)}
+_OPTIONAL = {
+    "types": np.uint8(VIEW),
+    "visitors": np.uint32(NONE),
+    "values": np.float64(math.nan),
+    "orders": np.int64(0),
+}
 _ROWS_PER_MOVE = 1 << 20
+
+
+def order_key(order_id: Id) -> int:
+    """The hash by which an order is known. Shops write its number with and without a #."""
+    return id_key(str(order_id).removeprefix("#"))
 
 
 class Event(
@@ -54,6 +64,9 @@ class Event(
     visitor_id: Id | None = None
     value: float | None = None
     list_id: str | None = None  # of the served list in which the item was clicked
+    order_id: Id | None = None
+    report: int = 0  # with an order_id: a random number that the lines of one report share
+    is_public: bool = False  # whether a page sent it, without a key
 
     @property
     def visitor(self) -> int:
@@ -64,6 +77,11 @@ class Event(
     def session(self) -> int:
         """The session's key."""
         return implied_session(self.visitor) if self.session_id is None else id_key(self.session_id)
+
+    @property
+    def order(self) -> int:
+        """The key of a purchase's order, or 0."""
+        return 0 if self.order_id is None or self.type != PURCHASE else order_key(self.order_id)
 
     def to_record(self, vocabulary: Vocabulary) -> tuple[Any, ...]:
         item = vocabulary.add(self.item_id)
@@ -86,6 +104,7 @@ class Events:
         visitor_ids: The visitors' ids.
         values: A line's total in money, or NaN (float64). None if no row has one.
         reading: How the source was understood.
+        orders: A hash of a purchase's order number, or 0 (int64). None if no row has one.
     """
 
     sessions: Array
@@ -99,13 +118,16 @@ class Events:
     visitor_ids: Ids = Ids([])  # noqa: RUF009 (it never changes)
     values: Array | None = None
     reading: "Reading | None" = None
+    orders: Array | None = None
 
     @classmethod
     def of(cls, rows: Sequence[Event]) -> Self:
         """A batch of single events. Sessions and visitors are known by their keys only."""
         vocabulary = Vocabulary([])
         records = np.array([row.to_record(vocabulary) for row in rows], EVENT)
-        return cls.from_records(records, vocabulary.ids)
+        orders = np.array([row.order for row in rows], np.int64)
+        events = cls.from_records(records, vocabulary.ids)
+        return replace(events, orders=orders) if orders.any() else events
 
     @classmethod
     def from_records(cls, records: Array, item_ids: Sequence[Id]) -> Self:
