@@ -19,6 +19,7 @@ class BusyError(Exception):
 
 
 _may_wait = ContextVar("may_wait", default=True)
+may_wait = _may_wait.get  # for a step whose length is itself costly to foresee
 
 
 def without_waiting(work: Callable[[], Value]) -> Value:
@@ -36,6 +37,13 @@ def before_waiting() -> None:
         raise BusyError
 
 
+def acquire(lock: "threading.Lock | threading.RLock") -> None:
+    """Take a lock, which counts as waiting only if another thread holds it."""
+    if not lock.acquire(False):
+        before_waiting()
+        lock.acquire()
+
+
 class ReadWriteLock:
     """Many readers or one writer. New readers queue behind a writer, so they cannot starve it."""
 
@@ -44,23 +52,24 @@ class ReadWriteLock:
         self._readers: list[None] = []
         self.release_read, self.release_write = self._readers.pop, self._gate.release
 
-    def acquire_read(self, wait: bool = True) -> None:
-        if not self._gate.acquire(wait):
-            raise BusyError
+    def acquire_read(self) -> None:
+        if not self._gate.acquire(False):  # every query comes by here, so a free lock costs no call
+            acquire(self._gate)
         self._readers.append(None)
         self._gate.release()
 
-    def acquire_write(self, wait: bool = True) -> None:
-        if not self._gate.acquire(wait):
-            raise BusyError
+    def acquire_write(self) -> None:
+        """Whoever has begun to write cannot give up, so the rest of their call may wait."""
+        acquire(self._gate)
         try:
             while self._readers:  # polling here keeps a reader's release down to one list operation
-                if not wait:
-                    raise BusyError
+                before_waiting()
                 time.sleep(2e-5)
         except BaseException:
             self._gate.release()
             raise
+        if not _may_wait.get():
+            _may_wait.set(True)
 
 
 def thread_count(threads: int | None) -> int:

@@ -7,7 +7,7 @@ import nextclick
 from nextclick import InputError
 from nextclick.retrieval import filter_cache
 from nextclick.runtime.item_search import search
-from nextclick.threads import BusyError
+from nextclick.threads import BusyError, without_waiting
 
 L = log("a b", "a c", "a b")
 
@@ -131,16 +131,20 @@ def test_codes_are_blind_to_case(model):
 def test_a_filter_in_use_stays_built(model, monkeypatch):
     monkeypatch.setattr(filter_cache, "MAX_FILTERS", 4)
     writer, usual = model._writer, {"category": "Camping"}
+
+    def built(where):
+        return without_waiting(lambda: writer.searcher.filter_cache.filters(where))
+
     with pytest.raises(BusyError):
-        writer.searcher.filter_cache.filters(usual, wait=False)
+        built(usual)
     for where in [usual, usual, *({"price": {"max": n}} for n in range(20))]:
         model.recommend([], where=where)
     model.set_item("b", price=8)
     model.set_items([*ITEMS, {"id": "d", "brand": "New"}], replace=True)
     model.retrain()
-    assert writer.searcher.filter_cache.filters(usual, wait=False).permitted.sum() == 2
+    assert built(usual).permitted.sum() == 2
     with pytest.raises(BusyError):
-        writer.searcher.filter_cache.filters({"price": {"max": 0}}, wait=False)
+        built({"price": {"max": 0}})
 
 
 @pytest.mark.parametrize(

@@ -9,9 +9,10 @@ import pytest
 from samples import L
 
 import nextclick
+from nextclick import ListOptions
 from nextclick.data.events import Event
 from nextclick.runtime.searcher import UserContext
-from nextclick.threads import BusyError
+from nextclick.threads import BusyError, without_waiting
 
 
 @pytest.mark.slow
@@ -36,14 +37,14 @@ def test_a_call_that_may_not_wait_changes_nothing():
     writer.warm_up()
     writer.index.lock.acquire_read()
     with pytest.raises(BusyError):
-        writer.learn_each([Event("s9", "a", 0)], wait=False)
+        without_waiting(lambda: writer.learn_each([Event("s9", "a", 0)]))
     writer.index.lock.release_read()
     writer.index.lock.acquire_write()
     with pytest.raises(BusyError):
-        writer.searcher.recommend(UserContext(["a"]), nextclick.ListOptions(), wait=False)
+        without_waiting(lambda: writer.searcher.recommend(UserContext(["a"]), ListOptions()))
     writer.index.lock.release_write()
     assert writer.index.stats.clicks == len(L)
-    writer.learn_each([Event("s9", "a", 0)], wait=False)
+    without_waiting(lambda: writer.learn_each([Event("s9", "a", 0)]))
     assert writer.index.stats.clicks == len(L) + 1
 
 

@@ -28,7 +28,7 @@ from nextclick.storage.records import (
     Record,
     encode,
 )
-from nextclick.threads import BusyError
+from nextclick.threads import before_waiting
 
 PAUSE = 6 * HOUR  # a session's events before a pause this long are history, not this visit
 RECENT_RECORDS = 50_000
@@ -133,18 +133,15 @@ class State:
         is_sync = isinstance(statement, CatalogueChange)
         self._statements.append(CatalogueChange(b"", statement.time) if is_sync else statement)
 
-    def apply(self, records: Sequence[Record], end: Cursor, wait: bool = True) -> dict[int, int]:
-        """Take in the log up to `end`. Returns the clicks that were erased, by erased key.
-
-        Without `wait`, raises BusyError, having changed nothing, unless it is sure to be quick.
-        """
+    def apply(self, records: Sequence[Record], end: Cursor) -> dict[int, int]:
+        """Take in the log up to `end`. Returns the clicks that were erased, by erased key."""
         erased: dict[int, int] = {}
-        if not wait and any(isinstance(record, Statement) for record in records):
-            raise BusyError
+        if any(isinstance(record, Statement) for record in records):
+            before_waiting()
         for is_statement, run in groupby(records, lambda record: isinstance(record, Statement)):
             same: list[Any] = list(run)
             if not is_statement:
-                self._learn([record for record in same if isinstance(record, Event)], wait)
+                self._learn([record for record in same if isinstance(record, Event)])
                 continue
             for statement in same:
                 if isinstance(statement, Erasure):
@@ -159,17 +156,16 @@ class State:
         self.cursor, self.unsaved = end, self.unsaved + len(records)
         return erased
 
-    def _learn(self, events: list[Event], wait: bool) -> None:
+    def _learn(self, events: list[Event]) -> None:
         rows, replaced_until = self.logged_rows, self.base.replaced_until
         events = [event for event in events if event.time > replaced_until]
         if any(map(rows.may_hold, events)):
-            if not wait:
-                raise BusyError
+            before_waiting()
             with self.writer.lock:
                 index = self.writer.index
                 events = [e for e in events if not rows.may_hold(e) or rows.is_new(e, index)]
         if events:
-            self.writer.learn_each(events, PAUSE, wait)
+            self.writer.learn_each(events, PAUSE)
             self.untrained += len(events)
 
     def _change(self, change: ItemChange | CatalogueChange) -> None:

@@ -1,5 +1,6 @@
 """What a model is: a config for people, what it trains, and parameters for its scoring kernel."""
 
+import math
 from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, TypeAlias
 
@@ -26,6 +27,11 @@ class Model(msgspec.Struct, frozen=True, kw_only=True):
     # What `tune` tries for each key: a list of choices, or a range, which is logarithmic if wide.
     space: ClassVar[dict[str, Any]] = {}
     needs_training: ClassVar[bool] = False
+
+    @property
+    def list_cost(self) -> float:
+        """About how many sessions one list reads at most. Infinite if that grows with the log."""
+        return math.inf
 
     def parameters(self, index: Index, trained: Trained) -> Any:
         """The named tuple that this model's scorer takes. Each thread asks for its own."""

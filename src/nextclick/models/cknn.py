@@ -79,6 +79,10 @@ class CKNN(Model, frozen=True):
                     f"use similarity=dsm to set {key}"
                 )
 
+    @property
+    def list_cost(self) -> float:
+        return self.k_recent
+
     def parameters(self, index: Index, trained: Trained) -> CknnParameters:
         lam = PRESETS[self.similarity].get("lam", self.lam)
         lengths = np.arange(index.total("max_session_clicks") + 1).clip(1)

@@ -24,6 +24,10 @@ class Popular(Model, frozen=True):
 
     name: ClassVar[str] = "popular"
 
+    @property
+    def list_cost(self) -> float:
+        return 0
+
     def parameters(self, index: Index, trained: Trained) -> PopularParameters:
         return PopularParameters(*index.popularity_for(NO_DECAY))
 

@@ -47,6 +47,10 @@ class VMIS(Model, frozen=True):
     k_top: Count = 100
     last: Annotated[int, msgspec.Meta(ge=1, le=1000)] = 10
 
+    @property
+    def list_cost(self) -> float:
+        return self.k_recent
+
     def parameters(self, index: Index, trained: Trained) -> VmisParameters:
         return VmisParameters(self.k_recent, self.k_top)
 

@@ -17,7 +17,7 @@ from nextclick.errors import InputError
 from nextclick.index.index import Index
 from nextclick.jit import Array
 from nextclick.retrieval.filters import NO_ITEMS, Filters
-from nextclick.threads import BusyError
+from nextclick.threads import before_waiting
 
 MAX_FILTERS, CACHE_BYTES = 256, 1 << 27
 MAX_BEHIND = 2000  # changed rows, after which a filter that nobody used is dropped
@@ -126,15 +126,13 @@ class FilterCache:
         entry = self._entries.get(key)
         return key, entry if entry and entry.filters else None
 
-    def filters(self, where: Mapping[str, Any] | None, wait: bool = True) -> Filters:
-        """With `wait=False`, raises BusyError, having done no work, for one that is not built."""
+    def filters(self, where: Mapping[str, Any] | None) -> Filters:
         if where is None or where == {}:
             return self.plain
         key, entry = self._built(where)
         if entry is None:
             check_where(where)
-            if not wait:
-                raise BusyError
+            before_waiting()
             entry = self._build(key, where)
         entry.uses += 1
         if entry.changed:

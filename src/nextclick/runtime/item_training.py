@@ -4,7 +4,7 @@ import threading
 import time
 import weakref
 from contextlib import suppress
-from typing import TYPE_CHECKING
+from typing import Protocol
 
 import numpy as np
 
@@ -13,21 +13,29 @@ from nextclick.catalogue.change import CatalogueChange
 from nextclick.catalogue.where import Condition
 from nextclick.data.ids import NONE
 from nextclick.jit import Array
-
-if TYPE_CHECKING:
-    from nextclick.runtime.writer import Writer
+from nextclick.models.base import Trained
+from nextclick.runtime.searcher import Searcher
 
 AT_ONCE_ROWS = 20_000  # in a catalogue up to this size, a change has its effect when it returns
 ALLOWANCE, SHARE = 0.5, 0.2  # seconds that callers may be kept in a row, and the share of all time
 DELAY = 0.5  # seconds in which further changes are gathered, otherwise
 
 
+class _Writer(Protocol):
+    """What training needs of the writer that owns it."""
+
+    searcher: Searcher
+    lock: threading.RLock
+
+    def use_trained(self, trained: Trained) -> None: ...
+
+
 class ItemTraining:
     """The rows that wait to be trained on. Call `add` with the writer's lock held."""
 
-    def __init__(self, writer: "Writer") -> None:
+    def __init__(self, writer: _Writer) -> None:
         # A cycle would keep a replaced model in memory until the garbage collector came by.
-        self._writer: Writer = weakref.proxy(writer)
+        self._writer: _Writer = weakref.proxy(writer)
         self._waiting = list[Array]()
         self._timer: threading.Timer | None = None
         self._trainers: list[None] = []  # one for each thread at work, which the timer leaves it to
@@ -52,7 +60,7 @@ class ItemTraining:
         self._waiting.append(rows)
         now = time.monotonic()
         if (
-            len(self._writer.catalogue) <= AT_ONCE_ROWS
+            len(self._writer.searcher.catalogue) <= AT_ONCE_ROWS
             and self._paid_until - now < ALLOWANCE / SHARE
         ):
             used = time.thread_time()
@@ -82,7 +90,7 @@ class ItemTraining:
         with writer.lock:
             if not (taken := list(self._waiting)):
                 return
-            old, catalogue = writer.searcher, writer.catalogue.copy()
+            old, catalogue = writer.searcher, writer.searcher.catalogue.copy()
             numbers = old.filter_cache.numbers
         changed = np.zeros(len(catalogue), bool)
         for rows in taken:

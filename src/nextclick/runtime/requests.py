@@ -23,7 +23,7 @@ from nextclick.runtime.rule_checks import (
     checked_pins,
     split_where,
 )
-from nextclick.threads import BusyError
+from nextclick.threads import before_waiting
 
 ALL_FIELDS = "*"
 _MOST_KEPT, _MOST_COMPARED = 64, 60  # sets of rules; attributes, as each needs a bit
@@ -52,8 +52,7 @@ class Requests:
         self._groups: dict[str, tuple[Array, Groups]] = {}  # with the codes that they were made of
         self._read: set[str] = set()  # attributes whose arrays are built
 
-    def make(self, options: ListOptions, wait: bool = True, caps_variants: bool = True) -> Request:
-        """With `wait=False`, raises BusyError where it would need a pass over the catalogue."""
+    def make(self, options: ListOptions, caps_variants: bool = True) -> Request:
         n, offset, vocabulary = options.n, options.offset, self._index.vocabulary
         if type(n) is not int or n < 1:
             n = whole_number("n", n, 1, MAX_N)
@@ -65,7 +64,7 @@ class Requests:
                 f"the goal {options.goal!r} needs carts or purchases, and the model has only views"
             )
         variant = self._cache.variant_name if caps_variants else None
-        filters, rules = self._filters_and_rules(options, goal == REVENUE_GOAL, variant, wait)
+        filters, rules = self._filters_and_rules(options, goal == REVENUE_GOAL, variant)
         if options.exclude is not None:
             excluded = np.array(vocabulary.find_all(as_list("exclude", options.exclude)), np.uint32)
             filters = filters._replace(exclude=excluded, active=True)
@@ -94,7 +93,7 @@ class Requests:
             raise InputError(f"in {rule}, {error}") from None
 
     def _filters_and_rules(
-        self, options: ListOptions, priced: bool, variant: str | None, wait: bool
+        self, options: ListOptions, priced: bool, variant: str | None
     ) -> tuple[Filters, ListRules]:
         cache = self._cache
         if (
@@ -107,11 +106,11 @@ class Requests:
         try:
             key = _key((options.where, options.at_most, options.boost, priced, variant))
         except (TypeError, ValueError, OverflowError, RecursionError):  # such as NumPy's values
-            return self._build(options, priced, variant, wait)
+            return self._build(options, priced, variant)
         kept, version = self._kept.get(key), cache.version
         if kept and kept.version == version:
             return kept.filters, kept.rules
-        filters, rules = self._build(options, priced, variant, wait)
+        filters, rules = self._build(options, priced, variant)
         # They are kept from their second use, which tells the filter cache that they are regular.
         is_regular = key in self._kept
         if len(self._kept) >= _MOST_KEPT:
@@ -127,7 +126,7 @@ class Requests:
         return Conditions(conditions.absolute, relative)
 
     def _build(
-        self, options: ListOptions, priced: bool, variant: str | None, wait: bool
+        self, options: ListOptions, priced: bool, variant: str | None
     ) -> tuple[Filters, ListRules]:
         cache, where = self._cache, self._named("where", split_where(options.where))
         boosts = [
@@ -142,12 +141,12 @@ class Requests:
             raise InputError(f"a list compares at most {_MOST_COMPARED} attributes with same")
         names = list(dict.fromkeys([*compared, *caps]))
 
-        filters = cache.filters(where.absolute, wait)
+        filters = cache.filters(where.absolute)
         weights = [
-            (cache.filters(wanted.absolute, wait).permitted, *_bits(wanted.relative, names), by)
+            (cache.filters(wanted.absolute).permitted, *_bits(wanted.relative, names), by)
             for wanted, by in boosts
         ]
-        values = [self._values(name, wait) for name in names]
+        values = [self._values(name) for name in names]
         cells = np.cumsum([len(filters.permitted), *(each.value_count for each in values)]).tolist()
         rows = [
             (each.codes, each.starts, each.members, each.code_count, first, caps.get(name, 0))
@@ -173,7 +172,7 @@ class Requests:
         if same:  # the attribute with the most values has the smallest groups
             shared = [at for at in range(len(names)) if same >> at & 1]
             at = max(shared, key=lambda at: values[at].value_count)
-            groups = self._groups_of(names[at], values[at], wait)
+            groups = self._groups_of(names[at], values[at])
             rules = rules._replace(groups=groups, first_group=cells[at])
         return filters, rules
 
@@ -187,9 +186,9 @@ class Requests:
             )
         return prices, highest
 
-    def _values(self, name: str, wait: bool) -> Values:
-        if not wait and name not in self._read and name != self._cache.variant_name:
-            raise BusyError
+    def _values(self, name: str) -> Values:
+        if name not in self._read and name != self._cache.variant_name:
+            before_waiting()
         codes, values = self._cache.codes_of(name), self._catalogue.columns[name].values
         self._read.add(name)
         if "list" not in values.kinds():
@@ -197,12 +196,11 @@ class Requests:
         starts, members = self._cache.members_of(name)
         return Values(codes, len(starts) - 1, len(members), starts, members)
 
-    def _groups_of(self, name: str, values: Values, wait: bool) -> Groups:
+    def _groups_of(self, name: str, values: Values) -> Groups:
         made_of, groups = self._groups.get(name, (None, NO_RULES.groups))
         is_whole = len(groups.starts) == values.value_count + 1
         if made_of is None or not is_whole or not np.array_equal(made_of, values.codes):
-            if not wait:
-                raise BusyError
+            before_waiting()
             made_of = values.codes.copy()
             groups = new_groups(values._replace(codes=made_of))
             self._groups[name] = made_of, groups

@@ -66,10 +66,7 @@ class _Workspace:
 
 
 class Searcher:
-    """Every method is safe beside a writer, and uses one version of the index throughout.
-
-    With `wait=False`, a method raises BusyError where it would wait for a writer.
-    """
+    """Every method is safe beside a writer, and uses one version of the index throughout."""
 
     def __init__(
         self,
@@ -136,9 +133,9 @@ class Searcher:
         """Do now what the first query would otherwise wait for."""
         self._idle.append(self._take_workspace())
 
-    def request(self, options: ListOptions, wait: bool = True) -> Request:
+    def request(self, options: ListOptions) -> Request:
         """Check the options, and turn them into what the kernel takes."""
-        return self._requests.make(options, wait)
+        return self._requests.make(options)
 
     def clicks_of(self, events: Session) -> list[int]:
         """A session's items and types, as the kernel takes them."""
@@ -167,33 +164,26 @@ class Searcher:
             clicks = [item | IN_CART << TYPE_SHIFT for item in dict.fromkeys(cart)] + clicks
         return np.array(clicks, np.uint32)
 
-    def recommend(
-        self, user: UserContext, options: ListOptions, wait: bool = True
-    ) -> Recommendations:
-        found = self._list(user, self._requests.make(options, wait), options.explain, None, wait)
+    def recommend(self, user: UserContext, options: ListOptions) -> Recommendations:
+        found = self._list(user, self._requests.make(options), options.explain, None)
         return found if options.fields is None else self._with_fields(found, options.fields)
 
     def rank(
-        self, user: UserContext, candidates: Iterable[Id], options: ListOptions, wait: bool = True
+        self, user: UserContext, candidates: Iterable[Id], options: ListOptions
     ) -> Recommendations:
         """Order the candidates. Each comes back once, so `n` and `fill` do not apply."""
         ranking = Ranking(self.index, self.filter_cache, candidates)
-        request = ranking.narrow(self._requests.make(options, wait, caps_variants=False))
-        found = self._list(user, request, options.explain, ranking, wait)
+        request = ranking.narrow(self._requests.make(options, caps_variants=False))
+        found = self._list(user, request, options.explain, ranking)
         return found if options.fields is None else self._with_fields(found, options.fields)
 
     def _list(
-        self,
-        user: UserContext,
-        request: Request,
-        explain: bool,
-        ranking: Ranking | None,
-        wait: bool,
+        self, user: UserContext, request: Request, explain: bool, ranking: Ranking | None
     ) -> Recommendations:
         workspace, index = self._take_workspace(), self.index
         lists = workspace.lists if request.n <= _USUAL_N else new_lists(1, request.n)
         try:
-            index.lock.acquire_read(wait)
+            index.lock.acquire_read()
             try:
                 clicks = self._clicks_for(user, workspace)
                 workspace.queries[0] = 0, len(clicks), user.session, user.visitor
@@ -281,10 +271,10 @@ class Searcher:
         finally:
             self.index.lock.release_read()
 
-    def is_at(self, user: UserContext, item: Id, wait: bool = True) -> bool:
+    def is_at(self, user: UserContext, item: Id) -> bool:
         """Whether the user's remembered session ends with this item."""
         index, workspace = self.index, self._take_workspace()
-        index.lock.acquire_read(wait)
+        index.lock.acquire_read()
         try:
             held = self._clicks_for(UserContext(session=user.session, pause=user.pause), workspace)
             return len(held) > 0 and int(held[-1]) & ITEM_BITS == index.vocabulary.find(item)

@@ -29,7 +29,7 @@ from nextclick.retrieval.options import ListOptions
 from nextclick.runtime.item_training import ItemTraining
 from nextclick.runtime.reasons import compile_reasons
 from nextclick.runtime.searcher import Searcher, UserContext
-from nextclick.threads import BusyError
+from nextclick.threads import BusyError, acquire, before_waiting, may_wait
 
 EVENTS_PER_TURN = 512  # queries get a turn after this many learned events
 ITEMS_IN_PLACE = 100  # a larger change is made to a copy of the catalogue
@@ -95,7 +95,7 @@ class Writer:
     def catalogue(self) -> Catalogue:
         return self.searcher.catalogue
 
-    def searcher_for(self, model: Model, wait: bool = True) -> Searcher:
+    def searcher_for(self, model: Model) -> Searcher:
         """A searcher on the same index, for a model without training. The first call is slow."""
         if model == self.searcher.model:
             return self.searcher
@@ -103,8 +103,7 @@ class Writer:
             return found
         if model.needs_training:
             raise InputError(f"{model} needs training, so it cannot share another model's index")
-        if not wait:
-            raise BusyError
+        before_waiting()
         with self.lock:
             other = self.searcher.with_model(model, {})
             other.compile()
@@ -187,32 +186,29 @@ class Writer:
                 steps = (events.times - events.times.min()) * (not clock.timed)
                 events = replace(events, times=start + steps)
             if len(events) < max(_REBUILD_FROM, held // 8):
-                self._learn(events.to_records(self.index.vocabulary), 0, True)
+                self._learn(events.to_records(self.index.vocabulary), 0)
             else:
                 self.rebuild(self.index.to_events().extended(events))
                 self.index.clock.advance(self.index.total("now"))
 
-    def learn_each(
-        self, events: Sequence[Event], pause: int = 0, wait: bool = True, timed: bool = True
-    ) -> None:
+    def learn_each(self, events: Sequence[Event], pause: int = 0, timed: bool = True) -> None:
         """Learn single events, in the order given.
 
         Args:
             events: None may be later than the wall clock.
             pause: If not 0, a session's id starts a new session after a pause this long.
-            wait: If false, raise BusyError, having learned nothing, where the call would wait for
-                a lock or need a rebuild.
             timed: False if their times are from `next_time`.
         """
-        if not self.lock.acquire(wait):
-            raise BusyError
+        acquire(self.lock)
         try:
             index = self.index
             records = np.array([event.to_record(index.vocabulary) for event in events], EVENT)
-            if not wait and (len(records) > EVENTS_PER_TURN or not index.has_room_for(records)):
+            if not may_wait() and (
+                len(records) > EVENTS_PER_TURN or not index.has_room_for(records)
+            ):
                 raise BusyError
             index.clock.timed |= timed
-            self._learn(records, pause, wait)
+            self._learn(records, pause)
         finally:
             self.lock.release()
 
@@ -220,13 +216,13 @@ class Writer:
         """As `learn_each`, for many events with times, in order of time."""
         with self.lock:
             self.index.clock.timed |= len(events) > 0
-            self._learn(events.to_records(self.index.vocabulary), pause, True)
+            self._learn(events.to_records(self.index.vocabulary), pause)
 
-    def _learn(self, records: Array, pause: int, wait: bool) -> None:
+    def _learn(self, records: Array, pause: int) -> None:
         while len(records):
             index, part = self.index, records[:EVENTS_PER_TURN]
             index.compile_learning()
-            index.lock.acquire_write(wait)
+            index.lock.acquire_write()
             try:
                 done = index.learn(part, pause)
             finally:

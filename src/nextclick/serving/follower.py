@@ -18,7 +18,7 @@ from nextclick.serving.saved_placements import save_placements
 from nextclick.storage.log import Appended, Cursor, DivergedError, Log, Page, UnreachableError
 from nextclick.storage.model_files import stamp_of
 from nextclick.storage.records import Erasure, Impression, ImpressionBatch, Record, UnavailableError
-from nextclick.threads import BusyError
+from nextclick.threads import BusyError, without_waiting
 
 Result = TypeVar("Result")
 
@@ -176,7 +176,7 @@ class Follower:
         log, after, fresh, page = self.log, self.state.cursor, list[bool](), None
         if records:
             try:
-                commit = log.prepare(records, after, wait=False)
+                commit = without_waiting(partial(log.prepare, records, after))
             except BusyError:
                 commit = partial(log.append, records, after)
             (fresh, end, _), page = await self.in_thread(self._write, commit, after)
@@ -197,15 +197,15 @@ class Follower:
         ]
 
     async def _apply(self, page: Page) -> dict[int, int]:
-        def apply(wait: bool) -> dict[int, int]:
-            erased = self.state.apply(page.records, page.end, wait)
+        def apply() -> dict[int, int]:
+            erased = self.state.apply(page.records, page.end)
             self.placements.apply(page.records)
             return erased
 
         if len(page.records) <= _QUICK_RECORDS:
             with suppress(BusyError):
-                return apply(False)
-        return await self.in_thread(apply, True)
+                return without_waiting(apply)
+        return await self.in_thread(apply)
 
     async def close(self) -> None:
         if self._records:

@@ -9,7 +9,9 @@ from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import ExitStack, asynccontextmanager, suppress
 from functools import partial
 from pathlib import Path
-from typing import TypeVar
+from typing import NamedTuple
+
+from cachetools import FIFOCache
 
 from nextclick.data.timestamps import wall_clock
 from nextclick.errors import InputError
@@ -31,13 +33,18 @@ from nextclick.serving.settings import Settings
 from nextclick.serving.upkeep import Upkeep
 from nextclick.storage.log import Log
 from nextclick.storage.model_files import stamp_of
-from nextclick.storage.records import Erasure, Impression, Record, UnavailableError
-from nextclick.threads import BusyError
-
-Result = TypeVar("Result")
+from nextclick.storage.records import Erasure, Impression, Record, SignIn, UnavailableError
 
 _POLL_SECONDS = 0.1
 _MEASURE_SECONDS = 1.0
+_LINKS_KEPT = 50_000
+_LINK_SECONDS = 0.25  # that a request waits for its link to be durable
+
+
+class ErasureOutcome(NamedTuple):
+    clicks: int
+    sessions: list[int]  # their keys
+    was_known: bool  # whether anything was held under the key
 
 
 def _check_retention(writer: Writer, days: float) -> None:
@@ -62,6 +69,7 @@ class Service:
         self._growth, self._is_shared = Growth(self.folder, settings), bool(settings.store or peers)
         self._following: Follower | None = None
         self._starting = "warming up"
+        self._links: FIFOCache[tuple[int, int, int], None] = FIFOCache(_LINKS_KEPT)
         self.share: Callable[[], bytes] = bytes  # gives what other workers get from this one
         folder.mkdir(parents=True, exist_ok=True)
         if self._leads:
@@ -122,6 +130,36 @@ class Service:
             raise UnavailableError(f"writes are refused, as {self._growth.refusal}")
         return await follower.append(records)
 
+    async def link(self, session: int, visitor: int, anonymous: int, now: int) -> None:
+        """Log, once, whose session this is. A store that is slow or away holds no list back."""
+        keys = session, visitor, anonymous
+        if keys in self._links:
+            return
+        self._links[keys] = None
+        try:
+            async with asyncio.timeout(_LINK_SECONDS):
+                await self.append([SignIn(session, visitor, now, anonymous)])
+        except TimeoutError:  # the record keeps its place in the queue
+            pass
+        except UnavailableError:  # their next request tries again
+            self._links.pop(keys, None)
+
+    async def erase(self, key: int, by_visitor: bool) -> ErasureOutcome:
+        """Erase a session, or a visitor with their sessions."""
+        await self.flush()
+        searcher, visits = self.writer.searcher, self.placements.visits
+
+        def held() -> tuple[list[int], int]:
+            sessions = [key]
+            if by_visitor:
+                sessions = list(set(searcher.records_of(key, True)["session"].tolist()))
+            return sessions, len(visits.rows_of(sessions, key if by_visitor else 0))
+
+        sessions, rows = await asyncio.to_thread(held)
+        (clicks,) = await self.append([Erasure(key, wall_clock(), by_visitor)])
+        self._links = FIFOCache(_LINKS_KEPT)  # a link that was erased is logged anew
+        return ErasureOutcome(clicks, sessions, bool(clicks or rows))
+
     @asynccontextmanager
     async def changing_catalogue(self) -> AsyncIterator[None]:
         """Keep the catalogue current, and other syncs and refits out, until a sync is logged."""
@@ -148,15 +186,6 @@ class Service:
         """Take in what other processes have acknowledged. If the store is away, go on without."""
         if self._is_shared and self._following is not None:
             await self._following.refresh()
-
-    async def call(self, work: Callable[[bool], Result], quick: bool = True) -> Result:
-        """Run `work(wait=False)` on the loop. If it is not quick, or is busy, use a thread."""
-        if quick:
-            try:
-                return work(False)
-            except BusyError:
-                pass
-        return await asyncio.to_thread(work, True)
 
     async def from_other_workers(self) -> list[bytes]:
         return await self._peers.ask()

@@ -62,12 +62,10 @@ class Log(ABC):
         """The next records. Raises DivergedError."""
 
     @abstractmethod
-    def prepare(
-        self, records: Sequence[Record], after: Cursor, wait: bool = True
-    ) -> Callable[[], Appended]:
+    def prepare(self, records: Sequence[Record], after: Cursor) -> Callable[[], Appended]:
         """The quick part of `append`. The rest must then be called, and may be in another thread.
 
-        Without `wait`, raises BusyError unless this part is sure to be quick.
+        It calls `before_waiting` unless this part is sure to be quick.
         """
 
     @abstractmethod

@@ -130,9 +130,7 @@ class RedisLog(Log):
         is_alone = last == after.position + sum(fresh)
         return Appended(list(map(bool, fresh)), Cursor(history.decode(), last), is_alone)
 
-    def prepare(
-        self, records: Sequence[Record], after: Cursor, wait: bool = True
-    ) -> Callable[[], Appended]:
+    def prepare(self, records: Sequence[Record], after: Cursor) -> Callable[[], Appended]:
         return lambda: self._write(records, repeat(""), after)
 
     def insert(self, page: Page, histories: dict[str, int]) -> None:

@@ -33,7 +33,7 @@ from nextclick.storage.records import (
     decode,
     encode,
 )
-from nextclick.threads import BusyError
+from nextclick.threads import before_waiting
 
 FILE = "clicks.sqlite"
 FILES = FILE, f"{FILE}-wal", f"{FILE}-shm"
@@ -151,7 +151,7 @@ class SqliteLog(Log):
                 ) from None
             raise
 
-    def _execute(self, statement: str, wait: bool = True) -> sqlite3.Cursor:
+    def _execute(self, statement: str) -> sqlite3.Cursor:
         """SQLite's own waiting sleeps too long between tries for workers that take turns."""
         for tries in count():
             try:
@@ -159,8 +159,7 @@ class SqliteLog(Log):
             except sqlite3.OperationalError as error:
                 if error.sqlite_errorcode & 0xFF != sqlite3.SQLITE_BUSY:
                     raise
-                if not wait:
-                    raise BusyError from None
+                before_waiting()
                 if tries == 0:
                     deadline = time.monotonic() + _WAIT_SECONDS
                 elif time.monotonic() > deadline:
@@ -226,14 +225,12 @@ class SqliteLog(Log):
                     self._put([last := last + 1], [Erasure(session, record.time)], True)
         return fresh, last
 
-    def prepare(
-        self, records: Sequence[Record], after: Cursor, wait: bool = True
-    ) -> Callable[[], Appended]:
+    def prepare(self, records: Sequence[Record], after: Cursor) -> Callable[[], Appended]:
         slow = _SLOW_KINDS.intersection(map(type, records))
-        if not wait and (slow or len(records) > _QUICK_RECORDS):
-            raise BusyError
+        if slow or len(records) > _QUICK_RECORDS:
+            before_waiting()
         with self._failures():  # inserts only reach memory; it is the commit that waits
-            self._execute("BEGIN IMMEDIATE", wait)
+            self._execute("BEGIN IMMEDIATE")
             history, before = self._end(after)
             history, last = history if self._has_begun else secrets.token_hex(8), before
             if Erasure in slow:

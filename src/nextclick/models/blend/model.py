@@ -89,6 +89,10 @@ class Blend(Model, frozen=True):
     examples: Annotated[int, msgspec.Meta(ge=0, le=5_000_000)] = 300_000
     seed: Seed = 0
 
+    @property
+    def list_cost(self) -> float:
+        return self.k_recent
+
     def parameters(self, index: Index, trained: Trained, rows: int = 1) -> BlendParameters:
         items, window = len(index.arrays.items), longest_query(index)
         return BlendParameters(

@@ -19,9 +19,10 @@ from nextclick.serving.http.call import Call, Endpoint
 from nextclick.serving.http.guard import Access
 from nextclick.serving.http.messages import Accepted, NewClick, NewClicks
 from nextclick.serving.metrics import Metrics
+from nextclick.serving.scheduling import scheduled
 from nextclick.serving.service import Service
 from nextclick.serving.sessions import LastLists, OpenSessions
-from nextclick.storage.records import Erasure, Impression, Record
+from nextclick.storage.records import Impression, Record
 
 CLOCK_SKEW = 5 * MINUTE
 _QUICK_BATCH = 200  # events
@@ -128,8 +129,8 @@ class EventRoutes:
         given, now = await call.body(NewClicks), wall_clock()
         if not given.consent:
             return Accepted(0, 0)
-        events = await self._service.call(
-            lambda wait: _events_of(given.clicks, now), len(given.clicks) <= _QUICK_BATCH
+        events = await scheduled(
+            lambda: _events_of(given.clicks, now), len(given.clicks) <= _QUICK_BATCH
         )
         seen = [
             Impression(each.list_id, *keys_of(each.session_id, each.visitor_id), now, seen=True)
@@ -138,24 +139,11 @@ class EventRoutes:
         return await self.accept(events, now, seen)
 
     async def _erase(self, call: Call, by_visitor: bool) -> Erased:
-        key, service = id_key(checked_id(call.path_id)), self._service
-        await service.flush()
-        searcher, visits = service.writer.searcher, service.placements.visits
-
-        def held() -> tuple[list[int], int]:
-            sessions = (
-                list(set(searcher.records_of(key, True)["session"].tolist()))
-                if by_visitor
-                else [key]
-            )
-            return sessions, len(visits.rows_of(sessions, key * by_visitor))
-
-        sessions, rows = await asyncio.to_thread(held)
-        (clicks,) = await service.append([Erasure(key, wall_clock(), by_visitor)])
-        for session in sessions:
+        erased = await self._service.erase(id_key(checked_id(call.path_id)), by_visitor)
+        for session in erased.sessions:
             self.open_sessions.erase(session)
             self.last_lists.erase(session)
-        return Erased(bool(clicks or rows), clicks)
+        return Erased(erased.was_known, erased.clicks)
 
     async def erase_session(self, call: Call) -> Erased:
         """Erase a session from the model, the log, the results, the snapshots and every replica."""

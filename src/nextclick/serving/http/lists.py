@@ -1,7 +1,6 @@
 """Lists: recommending and ranking, with or without a placement."""
 
 import asyncio
-from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -26,12 +25,12 @@ from nextclick.serving.http.events import EventRoutes, checked_event, keys_of
 from nextclick.serving.http.guard import Access
 from nextclick.serving.http.impressions import Assignment, Impressions
 from nextclick.serving.http.messages import Answer, Preview, Query, RankQuery
+from nextclick.serving.scheduling import scheduled
 from nextclick.serving.service import PAUSE, Service
-from nextclick.threads import BusyError
+from nextclick.threads import before_waiting
 
 # Only lists within all of these take little enough time to be made on the event loop.
-_QUICK_MODELS = frozenset({"blend", "cknn", "vmis", "popular", "trending"})
-_QUICK_CANDIDATES = 5000  # sessions
+_QUICK_COST = 5000  # sessions
 _QUICK_PLACES = 250
 _QUICK_BODY = 4096  # bytes
 
@@ -104,20 +103,15 @@ class ListRoutes:
         options: ListOptions,
         model: Model | None,
         candidates: list[Any] | None,
-        wait: bool,
     ) -> Recommendations:
         writer = self._service.writer
-        searcher = writer.searcher if model is None else writer.searcher_for(model, wait)
-        if not wait and (
-            options.explain
-            or options.n + options.offset > _QUICK_PLACES
-            or searcher.model.name not in _QUICK_MODELS
-            or getattr(searcher.model, "k_recent", 0) > _QUICK_CANDIDATES
-        ):
-            raise BusyError
+        searcher = writer.searcher if model is None else writer.searcher_for(model)
+        places = options.n + options.offset
+        if options.explain or places > _QUICK_PLACES or searcher.model.list_cost > _QUICK_COST:
+            before_waiting()
         if candidates is None:
-            return searcher.recommend(user, options, wait)
-        return searcher.rank(user, candidates, options, wait)
+            return searcher.recommend(user, options)
+        return searcher.rank(user, candidates, options)
 
     async def find(
         self,
@@ -128,19 +122,17 @@ class ListRoutes:
         size: int = 0,
     ) -> Recommendations:
         """A list, made in a thread unless it is sure to be quick. `size` is the request's."""
-        work: Callable[[bool], Recommendations] = partial(
-            self._find, user, options, model, candidates
-        )
-        return await self._service.call(work, size <= _QUICK_BODY)
+        work = partial(self._find, user, options, model, candidates)
+        return await scheduled(work, size <= _QUICK_BODY)
 
     async def is_at(self, user: UserContext, item: Id) -> bool:
         """Whether this item is the latest of the remembered session."""
-        return await self._service.call(partial(self._service.writer.searcher.is_at, user, item))
+        return await scheduled(partial(self._service.writer.searcher.is_at, user, item))
 
     async def _check(self, options: ListOptions, size: int) -> None:
         """Refuse bad options before anything is recorded."""
         searcher = self._service.writer.searcher
-        await self._service.call(partial(searcher.request, options), size <= _QUICK_BODY)
+        await scheduled(partial(searcher.request, options), size <= _QUICK_BODY)
 
     def _assign(self, query: Query, user: UserContext, now: int) -> Assignment | None:
         if query.placement is None:

@@ -1,7 +1,6 @@
 """The routes that pages may call. They give named placements, and never anyone's history."""
 
 import time
-from collections import OrderedDict
 from typing import Annotated, Any, NamedTuple
 
 import msgspec
@@ -24,11 +23,10 @@ from nextclick.serving.http.messages import Accepted, ListId, Value
 from nextclick.serving.http.rate_limit import RateLimit
 from nextclick.serving.http.signature import is_current
 from nextclick.serving.service import PAUSE, Service
-from nextclick.storage.records import Impression, Record, SignIn
+from nextclick.storage.records import Impression, Record
 
 NAMESPACE = "page:"  # before the ids that a page made up, so that none can pass for a shop's own
 MAX_BATCH = 200
-_SIGN_INS_KEPT = 50_000
 
 RandomId = Annotated[str, Meta(pattern=r"^[A-Za-z0-9_-]{8,64}$")]
 
@@ -86,7 +84,6 @@ class PublicRoutes:
         self._impressions = impressions
         self._service, self._events, self._lists = service, events, lists
         self._limit = RateLimit(service.settings.public_rate, service.settings.trust_proxy)
-        self._signed_in: OrderedDict[tuple[int, int], None] = OrderedDict()
 
     def endpoints(self) -> list[Endpoint]:
         return [
@@ -156,11 +153,6 @@ class PublicRoutes:
         first: list[Record] = [
             Impression(list_id, *keys, now, who.anonymous, seen=True) for list_id in given.seen
         ]
-        if is_sign_in := who.anonymous and keys not in self._signed_in:
-            first.insert(0, SignIn(*keys, now, who.anonymous))
-        accepted = await self._events.accept(in_order(events) if events[1:] else events, now, first)
-        if is_sign_in:
-            self._signed_in[keys] = None
-            if len(self._signed_in) > _SIGN_INS_KEPT:
-                self._signed_in.popitem(last=False)
-        return accepted
+        if who.anonymous:
+            await self._service.link(*keys, who.anonymous, now)
+        return await self._events.accept(in_order(events) if events[1:] else events, now, first)
