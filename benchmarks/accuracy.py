@@ -20,7 +20,7 @@ from nextclick.data.split import Split, last_days
 from nextclick.evaluation.fold import Fold
 from nextclick.evaluation.measure import measure
 from nextclick.evaluation.protocol import Protocol
-from nextclick.evaluation.setup import Setup
+from nextclick.evaluation.splits import Setup
 from nextclick.models.blend import ranker_training, training
 from nextclick.models.blend.feature_groups import ITEM, SEQUENCE, SIGNAL
 from nextclick.models.blend.network import as_network

@@ -15,6 +15,7 @@ import polars as pl
 
 import nextclick
 from nextclick.catalogue.change import CatalogueChange
+from nextclick.catalogue.difference import changes_for
 from nextclick.readers.feeds.read import read_table
 from nextclick.tables import text_table
 
@@ -80,7 +81,7 @@ def beside_queries(model: nextclick.Recommender, work: Callable[[], object]) -> 
 def sync(model: nextclick.Recommender, body: bytes, logged: list[int]) -> None:
     """What the service does with the body of PUT /v1/items, but for writing its log."""
     writer = model._writer
-    change = writer.catalogue.changes_for(read_table(body, None, writer.clicked_ids), replace=True)
+    change = changes_for(writer.catalogue, read_table(body, None, writer.clicked_ids), replace=True)
     logged.append(len(record := change.to_bytes()))
     writer.change_items(CatalogueChange.from_bytes(record))
     writer.item_training.finish()

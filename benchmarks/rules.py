@@ -11,7 +11,7 @@ import numpy as np
 import polars as pl
 
 import nextclick
-from nextclick.evaluation.setup import set_up
+from nextclick.evaluation.splits import set_up
 from nextclick.models.spec import parse_spec
 from nextclick.retrieval.engine import new_lists
 from nextclick.tables import text_table

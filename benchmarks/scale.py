@@ -14,7 +14,7 @@ from speed import predict_all, seconds
 
 import nextclick
 from nextclick.data.split import last_days
-from nextclick.evaluation.setup import set_up
+from nextclick.evaluation.splits import set_up
 from nextclick.tables import text_table
 
 ITEMS = 2_000_000

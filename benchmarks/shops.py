@@ -30,7 +30,7 @@ from nextclick.evaluation.custom import Custom
 from nextclick.evaluation.fold import Fold
 from nextclick.evaluation.measure import labelled, measure
 from nextclick.evaluation.metrics import gains
-from nextclick.evaluation.setup import set_up
+from nextclick.evaluation.splits import set_up
 from nextclick.evaluation.targets import Targets
 
 PURCHASE, OPENINGS, LIVE = {"goal": "purchase"}, {"openings": True}, {"live": True}

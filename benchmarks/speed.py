@@ -17,7 +17,7 @@ from peer import LOGS, run_peer, write_tsv
 
 import nextclick
 from nextclick.evaluation.fold import Fold
-from nextclick.evaluation.setup import set_up
+from nextclick.evaluation.splits import set_up
 from nextclick.models.spec import parse_spec
 from nextclick.retrieval.engine import new_lists
 from nextclick.runtime.searcher import Searcher

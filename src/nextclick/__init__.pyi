@@ -1,7 +1,6 @@
 from .catalogue.change import ItemCounts as ItemCounts
-from .catalogue.change import ItemSource as ItemSource
+from .catalogue.coverage import Coverage as Coverage
 from .catalogue.difference import UnconfirmedError as UnconfirmedError
-from .catalogue.matching import Coverage as Coverage
 from .catalogue.report import ItemReport as ItemReport
 from .catalogue.values import Value as Value
 from .data.event_types import EventType as EventType
@@ -44,6 +43,7 @@ from .readers.feeds.read import read_items as read_items
 from .readers.logs.inspection import Inspection as Inspection
 from .readers.logs.inspection import inspect as inspect
 from .readers.logs.read import read_clicks as read_clicks
+from .readers.options import ItemSource as ItemSource
 from .readers.options import ReadKeywords as ReadKeywords
 from .readers.options import ReadOptions as ReadOptions
 from .readers.options import ReadSettings as ReadSettings

@@ -8,7 +8,7 @@ from samples import log
 import nextclick
 from nextclick.catalogue.catalogue import Catalogue
 from nextclick.catalogue.change import CatalogueChange
-from nextclick.catalogue.difference import restated
+from nextclick.catalogue.difference import changes_for, restated
 from nextclick.catalogue.stored import catalogue_arrays, catalogue_from
 from nextclick.errors import DamagedError
 from nextclick.readers.feeds.read import read_table
@@ -27,7 +27,7 @@ def change_for(catalogue, action, items):
     if action == "remove":
         return catalogue.removal_of(items)
     table = CatalogueChange.of(list(items), list(items.values()))
-    return catalogue.changes_for(table, action == "replace", confirm=True)
+    return changes_for(catalogue, table, action == "replace", confirm=True)
 
 
 def contents(catalogue):
@@ -75,10 +75,10 @@ def test_a_sync_beats_an_older_table_even_where_it_changed_nothing(held, older, 
 def test_only_what_changed_is_logged():
     rows = [{"id": n, "title": f"Item {n * 7919 % 10007}", "price": 5} for n in range(5000)]
     catalogue = Catalogue()
-    catalogue.apply(catalogue.changes_for(read_table(rows), replace=True))
+    catalogue.apply(changes_for(catalogue, read_table(rows), replace=True))
     rows[7]["price"] = 6
     for replace in (False, True):
-        change = catalogue.changes_for(read_table(rows), replace)
+        change = changes_for(catalogue, read_table(rows), replace)
         assert change.counts == (0, 1, 0, 4999)
         assert len(change.to_bytes()) < 300
     with pytest.raises(DamagedError):

@@ -3,6 +3,6 @@
 A path's capacity is its lightest edge. The capacity of two items is that of their best path.
 """
 
-from nextclick.capacity.public import Buckets, Forest, Graph, dijkstra
+from nextclick.capacity.structures import Buckets, Forest, Graph, dijkstra
 
 __all__ = ["Buckets", "Forest", "Graph", "dijkstra"]

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from nextclick.catalogue import difference
+from nextclick.catalogue.attribute_types import understood
 from nextclick.catalogue.availability import is_available, tells_status
 from nextclick.catalogue.change import (
     ABSENT,
@@ -22,7 +22,6 @@ from nextclick.catalogue.change import (
 from nextclick.catalogue.column import Column, Values
 from nextclick.catalogue.report import ItemReport
 from nextclick.catalogue.roles import means_the_same, plain, with_role
-from nextclick.catalogue.understanding import understood
 from nextclick.catalogue.values import Kind, Value, decode, encode, shortened
 from nextclick.data.id_texts import IdTexts
 from nextclick.data.ids import NONE, Id, Vocabulary, checked_id, plain_id
@@ -184,21 +183,6 @@ class Catalogue:
             raise InputError(f"items can have {MAX_ATTRIBUTES} different attributes at most")
         for name in names:
             encode(name, "an attribute's name")
-
-    def changes_for(
-        self,
-        table: CatalogueChange,
-        replace: bool = False,
-        confirm: bool = False,
-        open_catalogue: bool | None = None,
-    ) -> CatalogueChange:
-        """What differs if a table from `read_table` is merged in, or replaces the catalogue."""
-        (Catalogue() if replace else self).check_names(table.columns)
-        if replace:
-            return difference.replacement(self, table, confirm, open_catalogue)
-        if open_catalogue is not None:
-            raise InputError("open_catalogue goes with a replacement; a merge closes nothing")
-        return difference.merge(self, table)
 
     def removal_of(self, items: Iterable[Id]) -> CatalogueChange:
         """The change that takes these items out, and keeps them off all lists."""

@@ -3,13 +3,13 @@
 import zlib
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple, TypeAlias, Union
+from typing import Any, NamedTuple
 
 import msgspec
 import numpy as np
 
 from nextclick.catalogue.availability import describes
-from nextclick.catalogue.matching import Coverage
+from nextclick.catalogue.coverage import Coverage
 from nextclick.catalogue.roles import is_price
 from nextclick.catalogue.values import KINDS, encode
 from nextclick.data.id_texts import IdTexts
@@ -17,12 +17,9 @@ from nextclick.data.ids import Id
 from nextclick.data.text_arrays import Texts, starts_of
 from nextclick.errors import DamagedError
 from nextclick.jit import Array
-from nextclick.readers.options import Source
 
 # An item's state. One that was removed by name is not listed even if the catalogue is open.
 ABSENT, PRESENT, REMOVED = range(3)
-
-ItemSource: TypeAlias = Union[Source, bytes, Sequence[Mapping[str, Any]]]  # noqa: UP007
 
 _PIECE = 1 << 19  # bytes that are copied with the GIL held
 

@@ -1,24 +1,21 @@
 """Working out what a table changes in a catalogue, so that only that is logged and applied."""
 
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 import numpy as np
 
+from nextclick.catalogue.catalogue import Catalogue
 from nextclick.catalogue.change import ABSENT, PRESENT, CatalogueChange, Cells, ItemCounts, Stated
 from nextclick.data.ids import NONE
 from nextclick.errors import InputError
 from nextclick.jit import Array
-
-if TYPE_CHECKING:
-    from nextclick.catalogue.catalogue import Catalogue
 
 
 class UnconfirmedError(InputError):
     """A replacement would drop most of the catalogue, as a feed that was cut short would."""
 
 
-def _differing(catalogue: "Catalogue", name: str, cells: Cells, rows: Array) -> Cells:
+def _differing(catalogue: Catalogue, name: str, cells: Cells, rows: Array) -> Cells:
     if (column := catalogue.columns.get(name)) is None:
         differs = cells.values.lengths() > 0
     else:
@@ -31,7 +28,7 @@ def _differing(catalogue: "Catalogue", name: str, cells: Cells, rows: Array) -> 
     return Cells(cells.positions[differs], cells.values.take(np.flatnonzero(differs)))
 
 
-def _changed(catalogue: "Catalogue", table: CatalogueChange, rows: Array) -> CatalogueChange:
+def _changed(catalogue: Catalogue, table: CatalogueChange, rows: Array) -> CatalogueChange:
     new = catalogue.states_of(rows) != PRESENT
     touched, columns = new.copy(), {}
     for name, stated in table.columns.items():
@@ -42,7 +39,23 @@ def _changed(catalogue: "Catalogue", table: CatalogueChange, rows: Array) -> Cat
     return replace(table, columns=columns, counts=counts).among(touched)
 
 
-def merge(catalogue: "Catalogue", table: CatalogueChange) -> CatalogueChange:
+def changes_for(
+    catalogue: Catalogue,
+    table: CatalogueChange,
+    replace: bool = False,
+    confirm: bool = False,
+    open_catalogue: bool | None = None,
+) -> CatalogueChange:
+    """What differs if a table from `read_table` is merged in, or replaces the catalogue."""
+    (Catalogue() if replace else catalogue).check_names(table.columns)
+    if replace:
+        return _replacement(catalogue, table, confirm, open_catalogue)
+    if open_catalogue is not None:
+        raise InputError("open_catalogue goes with a replacement; a merge closes nothing")
+    return _merge(catalogue, table)
+
+
+def _merge(catalogue: Catalogue, table: CatalogueChange) -> CatalogueChange:
     names = {name: catalogue.name_for_writing(name) for name in table.columns}
     if len(set(names.values())) == len(names):
         table = replace(table, columns={names[n]: cells for n, cells in table.columns.items()})
@@ -56,8 +69,8 @@ def merge(catalogue: "Catalogue", table: CatalogueChange) -> CatalogueChange:
     return replace(_changed(catalogue, table, rows), stated=Stated(full, ids, all_but))
 
 
-def replacement(
-    catalogue: "Catalogue", table: CatalogueChange, confirm: bool, open_catalogue: bool | None
+def _replacement(
+    catalogue: Catalogue, table: CatalogueChange, confirm: bool, open_catalogue: bool | None
 ) -> CatalogueChange:
     rows, leaving = catalogue.find(table.ids), catalogue.states == PRESENT
     held = int(leaving.sum())
@@ -84,7 +97,7 @@ def replacement(
     )
 
 
-def restated(change: CatalogueChange, served: "Catalogue") -> CatalogueChange:
+def restated(change: CatalogueChange, served: Catalogue) -> CatalogueChange:
     """All that a change stated, changed or not, with the values that a catalogue has now."""
     if change.replaces:
         return served.as_change()

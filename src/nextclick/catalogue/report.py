@@ -1,18 +1,12 @@
 """How an item table was understood, for `fit` and `inspect`."""
 
 from dataclasses import asdict, dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
-from nextclick.catalogue.availability import stock_columns
-from nextclick.catalogue.change import CatalogueChange
-from nextclick.catalogue.matching import LEAST_COVERED, Coverage
-from nextclick.catalogue.roles import ROLES
+from nextclick.catalogue.coverage import LEAST_COVERED, Coverage
 from nextclick.catalogue.values import Kind
-
-if TYPE_CHECKING:
-    from nextclick.catalogue.catalogue import Catalogue
 
 
 @dataclass(frozen=True, repr=False)
@@ -74,19 +68,3 @@ class ItemReport:
 def _percent(share: float) -> str:
     """Never 100% for nearly all, nor 0% for a few."""
     return f"{share if share in (0, 1) else np.clip(share, 0.001, 0.999):.1%}".replace(".0%", "%")
-
-
-def describe(catalogue: "Catalogue", table: CatalogueChange) -> ItemReport:
-    layout, key, coverage = table.origin
-    stock = stock_columns(catalogue.columns.keys() - {"available"}) or ["available"]
-    telling = sorted(stock) * ("available" in catalogue.columns) + catalogue.status_columns()
-    return ItemReport(
-        items=catalogue.size,
-        unavailable=int(np.count_nonzero(~catalogue.listable(slice(None)))),
-        layout=layout,
-        id_column=key,
-        attributes=catalogue.kinds(),
-        roles={role: name for role in ROLES if (name := catalogue.role(role))},
-        availability=telling,
-        coverage=coverage,
-    )

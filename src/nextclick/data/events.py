@@ -16,6 +16,7 @@ import numpy as np
 from nextclick.data.event_types import EVENT_TYPES, PURCHASE, VIEW
 from nextclick.data.ids import NONE, Id, Ids, Vocabulary, id_key, implied_session
 from nextclick.data.order import time_order
+from nextclick.data.reading import Reading
 from nextclick.data.units import MAX_VALUE, SECOND
 from nextclick.errors import InputError
 from nextclick.jit import Array, record
@@ -23,8 +24,6 @@ from nextclick.jit.hash_table import GOLDEN
 
 if TYPE_CHECKING:
     import polars as pl
-
-    from nextclick.readers.parts import Reading
 
 # Sessions and visitors are keys, where 0 is none. The item is its number in an index.
 EVENT = record(
@@ -117,7 +116,7 @@ class Events:
     visitors: Array | None = None
     visitor_ids: Ids = Ids([])  # noqa: RUF009 (it never changes)
     values: Array | None = None
-    reading: "Reading | None" = None
+    reading: Reading | None = None
     orders: Array | None = None
 
     @classmethod
@@ -229,6 +228,11 @@ class Events:
                 np.lexsort([draws, sessions, times])
             ]
         return order
+
+    def session_order(self) -> Array:
+        """The rows session after session, each in order."""
+        order = self.order()
+        return order[time_order(self.sessions[order].astype(np.int64))]
 
     def visitor_keys(self) -> Array:
         """For each row, its visitor's key, or 0."""

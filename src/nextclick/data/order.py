@@ -1,12 +1,7 @@
 """The one order of clicks: by time, then by input row."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 from numpy.typing import NDArray
-
-if TYPE_CHECKING:
-    from nextclick.data.events import Events
 
 _ROWS_PER_CHECK = 1 << 18
 
@@ -32,12 +27,6 @@ def time_order(times: NDArray[np.int64]) -> NDArray[np.uint32]:
         if np.any(packed[:-1] > packed[1:]):
             return rows[np.argsort(packed, kind="stable")]  # quick, as they are nearly in order
     return rows
-
-
-def in_session_order(events: "Events") -> NDArray[np.uint32]:
-    """The rows session after session, each in order."""
-    order: NDArray[np.uint32] = events.order()
-    return order[time_order(events.sessions[order].astype(np.int64))]
 
 
 def occurrences(values: NDArray[np.integer]) -> NDArray[np.int64]:

@@ -7,7 +7,7 @@ from nextclick.evaluation.measure import Models, labelled, measure
 from nextclick.evaluation.protocol import EvaluateKeywords
 from nextclick.evaluation.report import with_report
 from nextclick.evaluation.results import Evaluation
-from nextclick.evaluation.setup import set_up
+from nextclick.evaluation.splits import set_up
 from nextclick.readers.options import Source
 
 

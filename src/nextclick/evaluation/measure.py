@@ -9,7 +9,7 @@ from nextclick.evaluation.custom import Custom, CustomModel
 from nextclick.evaluation.fold import BaseFold, Run
 from nextclick.evaluation.metrics import METRICS, by_band, resampled
 from nextclick.evaluation.results import Band, Evaluation, Result, SplitFacts
-from nextclick.evaluation.setup import Setup
+from nextclick.evaluation.splits import Setup
 from nextclick.jit import Array
 from nextclick.models.base import Model
 from nextclick.models.spec import parse_spec

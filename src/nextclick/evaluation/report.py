@@ -12,12 +12,13 @@ from nextclick.evaluation.fold import Fold
 from nextclick.evaluation.measure import Labelled, Summary, evaluation_of, leaders
 from nextclick.evaluation.protocol import Protocol
 from nextclick.evaluation.results import Evaluation, Result
-from nextclick.evaluation.setup import Setup
+from nextclick.evaluation.splits import Setup
 from nextclick.index.layout import ITEM_BITS, TYPE_SHIFT
 from nextclick.models.base import Model
 from nextclick.models.history import History
 from nextclick.models.popular import Trending
-from nextclick.reports.document import Chart, Document, Kind, Row, Section, Table, listed
+from nextclick.reports.chart import Chart, Kind, Row
+from nextclick.reports.document import Document, Section, Table, listed
 from nextclick.retrieval.engine import Lists, new_lists
 from nextclick.retrieval.replay import Cases
 

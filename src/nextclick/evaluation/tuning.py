@@ -17,7 +17,7 @@ from nextclick.errors import InputError, whole_number
 from nextclick.evaluation.fold import BaseFold, Fold
 from nextclick.evaluation.metrics import gains
 from nextclick.evaluation.protocol import EvaluateKeywords
-from nextclick.evaluation.setup import set_up
+from nextclick.evaluation.splits import set_up
 from nextclick.models.base import Model
 from nextclick.models.spec import parse_spec, settings_in
 from nextclick.progress import notes
@@ -65,7 +65,7 @@ class Tuning:
 
 
 @dataclass(frozen=True)
-class Search:
+class SettingsSearch:
     model: str | Model | None = None
     trials: int | None = None
     seconds: float | None = None
@@ -102,7 +102,7 @@ def _suggest(trial: optuna.Trial, key: str, values: Any) -> Any:
     return float(f"{trial.suggest_float(key, low, high, log=low > 0):.3g}")
 
 
-def _open_study(fold: BaseFold, search: Search) -> optuna.Study:
+def _open_study(fold: BaseFold, search: SettingsSearch) -> optuna.Study:
     """A journal may hold several studies. One resumes only for the same clicks and rules."""
     optuna.logging.set_verbosity(optuna.logging.WARNING)
     digest = xxhash.xxh3_64(
@@ -120,7 +120,7 @@ def _open_study(fold: BaseFold, search: Search) -> optuna.Study:
     )
 
 
-def search_on(fold: BaseFold, search: Search, validation: str) -> Tuning:
+def search_on(fold: BaseFold, search: SettingsSearch, validation: str) -> Tuning:
     study, start, space = _open_study(fold, search), search.start, search.space
     done = [past.user_attrs for past in study.trials if past.value is not None]
     study.sampler = optuna.samplers.TPESampler(seed=fold.protocol.seed + len(done))
@@ -172,7 +172,7 @@ def tune(
         threads: By default, all cores.
         **settings: Fields of `Protocol`, such as `goal` and `live`, and of `ReadOptions`.
     """
-    search = Search(model, trials, seconds, metric, journal)
+    search = SettingsSearch(model, trials, seconds, metric, journal)
     setup = set_up(clicks, None, items, threads, settings)
     split = last_days(setup.splits[-1].train, setup.protocol.test_days)
     return search_on(

@@ -7,7 +7,7 @@ import msgspec
 import numpy as np
 
 from nextclick.catalogue.catalogue import Catalogue
-from nextclick.catalogue.matching import LEAST_COVERED, Coverage
+from nextclick.catalogue.coverage import LEAST_COVERED, Coverage
 from nextclick.data.events import EVENT, Event, Events
 from nextclick.data.id_texts import IdTexts
 from nextclick.data.ids import Ids, Vocabulary

@@ -4,11 +4,12 @@ import numpy as np
 import polars as pl
 
 from nextclick.data.ids import NONE
+from nextclick.data.reading import Reading
 from nextclick.errors import InputError
 from nextclick.jit import Array, kernel, u32
 from nextclick.jit.hash_table import find_slot, home_slot
 from nextclick.jit.intrinsics import prefetch
-from nextclick.readers.parts import Reading, shown
+from nextclick.readers.parts import shown
 
 _AHEAD = 12
 _UTF8_IN_HEX = r"^([2-7].|(c[2-9a-f]|d.)[89ab].|e[1-9a-cef]([89ab].){2})*$"  # and printable

@@ -5,7 +5,7 @@ import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from numbers import Real
-from typing import TYPE_CHECKING, Literal, TypeAlias, TypedDict, Union, get_args
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias, TypedDict, Union, get_args
 
 from nextclick.data.event_types import EVENT_TYPES
 from nextclick.errors import InputError
@@ -20,6 +20,8 @@ if TYPE_CHECKING:
 Source: TypeAlias = Union[
     str, os.PathLike[str], "pl.DataFrame", "pl.LazyFrame", "pd.DataFrame", "Events"
 ]
+# An item table may also be a file's bytes, or a list of dicts.
+ItemSource: TypeAlias = Union[Source, bytes, Sequence[Mapping[str, Any]]]  # noqa: UP007
 DateOrder = Literal["day-first", "month-first"]
 TimeUnit = Literal["s", "ms", "us", "ns", "days"]
 

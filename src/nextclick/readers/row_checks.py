@@ -5,9 +5,10 @@ from typing import Any
 
 import polars as pl
 
+from nextclick.data.reading import Reading
 from nextclick.data.units import MAX_ID_BYTES
 from nextclick.readers.numbering import as_ids
-from nextclick.readers.parts import Part, Reading, shown
+from nextclick.readers.parts import Part, shown
 
 NO_VALUE = "\\N", "(not set)"  # as databases and Google Analytics write it
 _GUESTS = r"(?i)^(null|none|nan?|n/a|undefined|unknown|guest|anonymous|-|0{8}(-0{4}){3}-0{12})$"

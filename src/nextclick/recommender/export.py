@@ -15,7 +15,6 @@ from polars.io.plugins import register_io_source
 from nextclick.data.event_types import EVENT_TYPES
 from nextclick.data.events import Events
 from nextclick.data.ids import Ids
-from nextclick.data.order import in_session_order
 from nextclick.errors import InputError
 from nextclick.index.layout import ITEM_BITS, TYPE_BITS, TYPE_SHIFT
 from nextclick.jit import Array
@@ -55,7 +54,7 @@ def _queries(
         queries = np.zeros(len(starts), QUERY)
         queries["start"], queries["end"] = starts, starts + 1
         return ids.gather(starts).alias("for_item_id"), clicks, queries
-    ordered = sessions.take(in_session_order(sessions))
+    ordered = sessions.take(sessions.session_order())
     numbers, starts, lengths = np.unique(ordered.sessions, return_index=True, return_counts=True)
     items = np.array(index.vocabulary.find_all(sessions.item_ids.to_list()), np.uint32)
     queries = np.zeros(len(starts), QUERY)

@@ -10,7 +10,8 @@ import numpy as np
 
 import nextclick  # its readers load on first use: polars is slow to import, and `load` needs none
 from nextclick.catalogue.catalogue import Catalogue
-from nextclick.catalogue.change import ItemCounts, ItemSource
+from nextclick.catalogue.change import ItemCounts
+from nextclick.catalogue.difference import changes_for
 from nextclick.catalogue.report import ItemReport
 from nextclick.catalogue.values import Value
 from nextclick.data.event_types import EventType, type_number
@@ -27,7 +28,7 @@ from nextclick.index.retention import Retention
 from nextclick.models.base import Model
 from nextclick.models.spec import parse_spec
 from nextclick.progress import progress
-from nextclick.readers.options import ReadKeywords, Source
+from nextclick.readers.options import ItemSource, ReadKeywords, Source
 from nextclick.retrieval.engine import new_lists
 from nextclick.retrieval.options import ListKeywords, ListOptions, list_options
 from nextclick.retrieval.query import QUERY
@@ -309,7 +310,7 @@ class Recommender:
         writer = self._writer
         table = read_table(items, options_from(**reading), writer.clicked_ids)
         with writer.lock:
-            change = writer.catalogue.changes_for(table, replace, confirm, open_catalogue)
+            change = changes_for(writer.catalogue, table, replace, confirm, open_catalogue)
             writer.change_items(change)
         writer.item_training.finish()
         return change.counts

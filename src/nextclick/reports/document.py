@@ -3,16 +3,16 @@
 import os
 from dataclasses import dataclass, field
 from importlib.metadata import version
+from importlib.resources import files
+from itertools import count
 from pathlib import Path
 from platform import python_version
-from typing import Any, Literal
+from typing import Any
 
 import polars as pl
 
+from nextclick.reports.chart import Chart, Row
 from nextclick.tables import printable, text_table
-
-Row = dict[str, Any]
-Kind = Literal["lines", "bars", "heat"]
 
 
 @dataclass(frozen=True)
@@ -34,17 +34,6 @@ class Table:
     @property
     def align(self) -> str:
         return "".join(">" if spec else "<" for _, spec in self.columns.values())
-
-
-@dataclass(frozen=True)
-class Chart:
-    """Plots `y` against `x`, a line or bar for each value of `series`. Each is (key, label)."""
-
-    kind: Kind
-    rows: list[Row]
-    x: tuple[str, str]
-    y: tuple[str, str]
-    series: tuple[str, str] | None = None
 
 
 @dataclass(frozen=True)
@@ -108,9 +97,14 @@ class Document:
 
     def to_html(self) -> str:
         """The page, with its charts inside it."""
-        from nextclick.reports.page import render  # matplotlib is slow to import
+        import jinja2
 
-        return render(self)
+        from nextclick.reports.drawing import svg  # matplotlib is slow to import
+
+        source = (files("nextclick.reports") / "page.html").read_text(encoding="utf-8")
+        template = jinja2.Environment(autoescape=True, trim_blocks=True).from_string(source)
+        numbers = count()
+        return template.render(document=self, svg=lambda chart: svg(chart, next(numbers)))
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write one HTML file, which needs no network."""

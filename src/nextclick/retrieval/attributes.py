@@ -10,7 +10,7 @@ from nextclick.jit.references import REFERENCE, read_int64, read_uint32
 # Each value of a request's attributes has a cell, for its count and its mark. Cells are numbered
 # after the items, so that one array holds the marks of both.
 ATTRIBUTE = record(
-    codes=REFERENCE,  # this and the next three are as in Values
+    codes=REFERENCE,  # this and the next three are as in AttributeCodes
     starts=REFERENCE,
     members=REFERENCE,
     code_count=np.int64,
@@ -20,7 +20,7 @@ ATTRIBUTE = record(
 NO_ATTRIBUTES = np.empty(0, ATTRIBUTE)
 
 
-class Values(NamedTuple):
+class AttributeCodes(NamedTuple):
     """An attribute. A code is a value, or stands for `members[starts[code] : starts[code + 1]]`."""
 
     codes: Array  # uint32 by item, 0 for none
@@ -73,7 +73,7 @@ def compares(attributes: Array, marks: Array, item: int, same: int, different: i
     return True
 
 
-def new_groups(values: Values) -> Groups:
+def new_groups(values: AttributeCodes) -> Groups:
     items = np.flatnonzero((values.codes > 0) & (values.codes < values.code_count))
     held = values.codes[items].astype(np.int64)
     if len(values.starts):

@@ -11,7 +11,7 @@ from nextclick.errors import InputError, as_list, whole_number
 from nextclick.index.index import Index
 from nextclick.jit import Array
 from nextclick.jit.references import records_with_references
-from nextclick.retrieval.attributes import ATTRIBUTE, Groups, Values, new_groups
+from nextclick.retrieval.attributes import ATTRIBUTE, AttributeCodes, Groups, new_groups
 from nextclick.retrieval.engine import BOOST, NO_RULES, PIN, ListRules, Request
 from nextclick.retrieval.filter_cache import FilterCache
 from nextclick.retrieval.filters import NO_ITEMS, Filters
@@ -186,17 +186,17 @@ class Requests:
             )
         return prices, highest
 
-    def _values(self, name: str) -> Values:
+    def _values(self, name: str) -> AttributeCodes:
         if name not in self._read and name != self._cache.variant_name:
             before_waiting()
         codes, values = self._cache.codes_of(name), self._catalogue.columns[name].values
         self._read.add(name)
         if "list" not in values.kinds():
-            return Values(codes, len(values), len(values))
+            return AttributeCodes(codes, len(values), len(values))
         starts, members = self._cache.members_of(name)
-        return Values(codes, len(starts) - 1, len(members), starts, members)
+        return AttributeCodes(codes, len(starts) - 1, len(members), starts, members)
 
-    def _groups_of(self, name: str, values: Values) -> Groups:
+    def _groups_of(self, name: str, values: AttributeCodes) -> Groups:
         made_of, groups = self._groups.get(name, (None, NO_RULES.groups))
         is_whole = len(groups.starts) == values.value_count + 1
         if made_of is None or not is_whole or not np.array_equal(made_of, values.codes):

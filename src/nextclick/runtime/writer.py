@@ -13,7 +13,7 @@ import numpy as np
 
 from nextclick.catalogue.catalogue import Catalogue
 from nextclick.catalogue.change import CatalogueChange
-from nextclick.catalogue.matching import KnownItems
+from nextclick.catalogue.coverage import KnownItems
 from nextclick.data.events import EVENT, Event, Events
 from nextclick.data.ids import NONE, Id
 from nextclick.data.timestamps import wall_clock

@@ -36,7 +36,7 @@ def to_batches(frame: pl.DataFrame) -> Iterator[Any]:
 
 
 def events_in(frame: pl.DataFrame, timed: bool) -> Events:
-    """Rows of a `Table`, which are checked already."""
+    """Rows of a `LogTable`, which are checked already."""
     sessions, items, visitors = Numbering(), Numbering(), Numbering()
     columns = sessions.add(frame["session_id"]), items.add(frame["item_id"])
     present = {column.name: column for column in frame if column.null_count() < len(column)}

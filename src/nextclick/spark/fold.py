@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from nextclick.catalogue.change import ItemSource
 from nextclick.errors import InputError
 from nextclick.evaluation.custom import Custom
 from nextclick.evaluation.fold import BaseFold, Run, merged, run_on
@@ -15,14 +14,14 @@ from nextclick.evaluation.targets import targets_of
 from nextclick.jit import Array
 from nextclick.models.base import Model
 from nextclick.models.popular import Trending
-from nextclick.readers.options import ReadKeywords
+from nextclick.readers.options import ItemSource, ReadKeywords
 from nextclick.recommender.recommender import Recommender, read_catalogue
 from nextclick.runtime.searcher import Searcher
 from nextclick.runtime.writer import Writer
 from nextclick.spark.batches import events_in, gathered
 from nextclick.spark.pruning import Pruning
 from nextclick.spark.shipping import ship, shipped
-from nextclick.spark.table import Table
+from nextclick.spark.table import LogTable
 
 _SUPPORTED = {"n", "goal", "openings", "repeats", "fill", "test_days", "max_session_clicks", "seed"}
 
@@ -39,7 +38,7 @@ class SparkFold(BaseFold):
     def __init__(
         self,
         spark: Any,
-        sides: tuple[Table, Table, str],
+        sides: tuple[LogTable, LogTable, str],
         pruning: Pruning,
         protocol: Protocol,
         items: ItemSource | None,

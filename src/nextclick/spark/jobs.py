@@ -8,20 +8,19 @@ from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql.pandas.types import from_arrow_schema
 from pyspark.sql.types import StructType
 
-from nextclick.catalogue.change import ItemSource
 from nextclick.data.events import Events
 from nextclick.data.units import MAX_SESSION_CLICKS
 from nextclick.errors import InputError
 from nextclick.evaluation.measure import Models, labelled, measure
 from nextclick.evaluation.protocol import EvaluateKeywords
 from nextclick.evaluation.results import Evaluation
-from nextclick.evaluation.setup import Setup, split_settings
-from nextclick.evaluation.tuning import Metric, Search, Tuning, search_on
+from nextclick.evaluation.splits import Setup, split_settings
+from nextclick.evaluation.tuning import Metric, SettingsSearch, Tuning, search_on
 from nextclick.folder.items import table_time
 from nextclick.models.base import Model
 from nextclick.models.spec import parse_spec
 from nextclick.readers.logs.read import options_from
-from nextclick.readers.options import ReadKeywords
+from nextclick.readers.options import ItemSource, ReadKeywords
 from nextclick.recommender.export import list_frames, split_keywords
 from nextclick.recommender.recommender import ExportKeywords, Recommender, read_catalogue
 from nextclick.runtime.writer import Writer
@@ -168,7 +167,7 @@ def tune(
 
     Each trial's sessions are spread over the executors.
     """
-    search = Search(model, trials, seconds, metric, journal)
+    search = SettingsSearch(model, trials, seconds, metric, journal)
     protocol, reading = split_settings(settings)
     check_protocol(protocol)
     deepest = search.space.get("k_recent", (0, 0))[1]

@@ -15,7 +15,7 @@ from nextclick.models.base import Model
 from nextclick.models.blend.history import MOST_SESSIONS
 from nextclick.progress import notes
 from nextclick.spark.batches import collected, events_in
-from nextclick.spark.table import Table
+from nextclick.spark.table import LogTable
 
 LEAST_KEPT = 2000
 HISTORY_EVENTS = 100_000_000
@@ -67,7 +67,7 @@ class Pruning:
             )
         return sessions.select("session_id")
 
-    def apply(self, table: Table) -> tuple[Events, SetAside]:
+    def apply(self, table: LogTable) -> tuple[Events, SetAside]:
         """Each item's latest sessions and its first, visitors' histories, and counts of others."""
         pairs = (
             table.frame.groupBy("session_id", "item_id")

@@ -1,4 +1,4 @@
-"""A log becomes a `Table`. Executors run the ordinary reader on whole sessions and visitors."""
+"""A log becomes a `LogTable`. Executors run the ordinary reader on whole sessions and visitors."""
 
 import math
 import os
@@ -14,17 +14,18 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as sql
 
 from nextclick.data.event_types import VIEW
+from nextclick.data.reading import Reading
 from nextclick.data.units import SECOND
 from nextclick.errors import InputError
 from nextclick.readers.formats.paths import TABLE_FORMATS, table_format_error
 from nextclick.readers.logs.collector import Collector
 from nextclick.readers.logs.read import report
-from nextclick.readers.logs.roles import Layout
+from nextclick.readers.logs.roles import LogLayout
 from nextclick.readers.options import ReadOptions
-from nextclick.readers.parts import Part, Reading, shown
+from nextclick.readers.parts import Part, shown
 from nextclick.readers.row_checks import NO_VALUE
 from nextclick.spark.batches import to_batches, whole_partition
-from nextclick.spark.table import Table
+from nextclick.spark.table import LogTable
 
 ROWS_PER_PARTITION = 4_000_000
 _SAMPLE = 10_000  # rows, from which the driver tells the columns' roles
@@ -78,7 +79,7 @@ def _numbered(frame: Any) -> tuple[Any, int]:
     return frame.withColumn(_ROW, first + sql.col(_ROW) % (1 << _WITHIN_PARTITION)), starts[-1]
 
 
-def _owner(frame: Any, layout: Layout) -> Any:
+def _owner(frame: Any, layout: LogLayout) -> Any:
     """A value that all rows of one session share: its id, or else its visitor's."""
     roles = [role for role in ("session", "order", "visitor") if role in layout.columns]
     names = [layout.columns[role] for role in roles]
@@ -95,7 +96,7 @@ def _owner(frame: Any, layout: Layout) -> Any:
 
 
 def _checked(
-    part: pl.DataFrame, options: ReadOptions, layout: Layout
+    part: pl.DataFrame, options: ReadOptions, layout: LogLayout
 ) -> tuple[pl.DataFrame, _Outcome]:
     part, collector = part.sort(_ROW), Collector(options, layout)
     rows = collector.add(Part(part.drop(_ROW), "the log", lambda row: f"row {part[_ROW][row]}"))
@@ -131,7 +132,7 @@ def _report(collector: Collector, outcomes: list[_Outcome]) -> None:
         raise InputError("the log has no clicks")
 
 
-def read_table(spark: Any, source: Any, options: ReadOptions) -> Table:
+def read_table(spark: Any, source: Any, options: ReadOptions) -> LogTable:
     """From a Spark DataFrame or a Parquet path."""
     frame, collector = _frame_of(spark, source), Collector(options)
     sample = pl.DataFrame(frame.limit(_SAMPLE).toArrow())
@@ -155,4 +156,4 @@ def read_table(spark: Any, source: Any, options: ReadOptions) -> Table:
     frame = frame.withColumns({n: frame[n].cast("long") for n in _IDS if n not in wordy})
     unused = ["visitor_id"] * ("visitor" not in layout.columns)
     unused += ["type", "value"] * (not layout.has_types)
-    return Table(frame.drop(*unused), "time" in layout.columns)
+    return LogTable(frame.drop(*unused), "time" in layout.columns)

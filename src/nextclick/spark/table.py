@@ -8,29 +8,29 @@ import polars as pl
 from pyspark.sql import functions as sql
 
 from nextclick.data.split import Starts, find_cut
-from nextclick.evaluation.setup import copied_sessions, report_overlap
+from nextclick.evaluation.splits import copied_sessions, report_overlap
 from nextclick.index.index import report_robots
 from nextclick.spark.batches import events_in, gathered
 
 
 @dataclass(frozen=True)
-class Table:
+class LogTable:
     """`frame` has session_id, item_id, time in microseconds, row, and the session's start and
     length. If the log has them, it also has visitor_id, type (null for a view) and value."""
 
     frame: Any
     timed: bool
 
-    def where(self, condition: Any) -> "Table":
+    def where(self, condition: Any) -> "LogTable":
         return replace(self, frame=self.frame.where(condition))
 
-    def without_robots(self, bound: int) -> tuple["Table", int]:
+    def without_robots(self, bound: int) -> tuple["LogTable", int]:
         """Drop the sessions of over `bound` clicks, and count them."""
         robots = self.frame.where(sql.col("length") > bound).select("session_id").distinct().count()
         report_robots(robots, bound)
         return self.where(sql.col("length") <= bound), robots
 
-    def without_copies_of(self, train: "Table") -> tuple["Table", int]:
+    def without_copies_of(self, train: "LogTable") -> tuple["LogTable", int]:
         """Drop the sessions that the training log holds too, and count them."""
         name, timed = sql.col("session_id").cast("string"), (train.timed, self.timed)
         sides = [
@@ -55,7 +55,7 @@ class Table:
         report_overlap(len(copies), nothing_left=rest.isEmpty())
         return replace(self, frame=rest), len(copies)
 
-    def cut(self, days: float) -> tuple["Table", "Table", str]:
+    def cut(self, days: float) -> tuple["LogTable", "LogTable", str]:
         """As `last_days`: the clicks to train on, the sessions to test on, and a description."""
         starts = (
             self.frame.where(sql.col("time") == sql.col("start"))

@@ -19,12 +19,13 @@ from nextclick.models.spec import parse_spec
 from nextclick.progress import progress
 from nextclick.readers.logs.read import read_clicks
 from nextclick.readers.options import ReadKeywords, Source
-from nextclick.reports.document import Chart, Document, Row, Section, Table, listed
+from nextclick.reports.chart import Chart, Row
+from nextclick.reports.document import Document, Section, Table, listed
 from nextclick.retrieval.engine import new_lists
 from nextclick.retrieval.options import ListOptions
 from nextclick.retrieval.replay import replay
 from nextclick.runtime.searcher import Searcher
-from nextclick.studies.sources import METRIC_TERMS, SLIDES, terms
+from nextclick.studies.background import METRIC_TERMS, SLIDES, terms
 
 PARTS, PREDICTIONS, RARE, N = 6, 1000, 20, 20
 HEAD_SHARE = 0.2  # of known items, the most popular, are not the long tail

@@ -9,8 +9,9 @@ from nextclick.capacity import Buckets, Forest, Graph
 from nextclick.data.order import occurrences
 from nextclick.errors import whole_number
 from nextclick.jit import Array
-from nextclick.reports.document import Chart, Document, Row, Section, Table
-from nextclick.studies.sources import SLIDES, terms
+from nextclick.reports.chart import Chart, Row
+from nextclick.reports.document import Document, Section, Table
+from nextclick.studies.background import SLIDES, terms
 
 STRUCTURES = {"Co-occurrence": Graph, "Buckets": Buckets, "Forest": Forest}
 CHECKPOINTS = 10

@@ -10,18 +10,19 @@ from nextclick.evaluation.fold import Fold
 from nextclick.evaluation.measure import Summary, evaluation_of, leaders, summarised
 from nextclick.evaluation.protocol import EvaluateKeywords, PaperProtocol
 from nextclick.evaluation.report import accuracy_table
-from nextclick.evaluation.setup import Setup, set_up
+from nextclick.evaluation.splits import Setup, set_up
 from nextclick.index.layout import NONE
 from nextclick.jit import Array, kernel
 from nextclick.models.cknn import CKNN, choose_candidates
 from nextclick.models.spec import parse_spec
 from nextclick.readers.logs.inspection import statistics
 from nextclick.readers.options import Source
-from nextclick.reports.document import Chart, Document, Row, Section, Table, listed
+from nextclick.reports.chart import Chart, Row
+from nextclick.reports.document import Document, Section, Table, listed
 from nextclick.retrieval.engine import Engine, new_engine
 from nextclick.retrieval.query import close_query, open_query
 from nextclick.retrieval.scratch import query_window
-from nextclick.studies.sources import CKNN_TERMS, METRIC_TERMS, PAPER, terms
+from nextclick.studies.background import CKNN_TERMS, METRIC_TERMS, PAPER, terms
 
 TABLE_7 = {
     "IKNN": "iknn",

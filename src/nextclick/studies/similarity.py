@@ -19,7 +19,7 @@ from nextclick.evaluation.metrics import (
     score_lists,
 )
 from nextclick.evaluation.protocol import EvaluateKeywords, PaperProtocol
-from nextclick.evaluation.setup import set_up
+from nextclick.evaluation.splits import set_up
 from nextclick.index.index import Index
 from nextclick.index.layout import IndexArrays
 from nextclick.jit import Array
@@ -34,14 +34,15 @@ from nextclick.models.cknn import (
 from nextclick.models.spec import parse_spec
 from nextclick.progress import progress
 from nextclick.readers.options import Source
-from nextclick.reports.document import Chart, Document, Row, Section, Table
+from nextclick.reports.chart import Chart, Row
+from nextclick.reports.document import Document, Section, Table
 from nextclick.retrieval.engine import Lists, new_lists
 from nextclick.retrieval.neighbours import scan_shared
 from nextclick.retrieval.scoring import NO_RANKING, ScoringContext, scorer
 from nextclick.retrieval.scratch import Scratch
 from nextclick.runtime.searcher import Searcher
+from nextclick.studies.background import CKNN_TERMS, METRIC_TERMS, PAPER, terms
 from nextclick.studies.paper import metric_columns, metric_labels
-from nextclick.studies.sources import CKNN_TERMS, METRIC_TERMS, PAPER, terms
 
 SIDE = 11
 STEPS = [step / (SIDE - 1) for step in range(SIDE)]

@@ -14,7 +14,7 @@ from nextclick.jit.intrinsics import prefetch
 from nextclick.jit.simd import each, save
 from nextclick.models.base import Trained
 from nextclick.models.blend.feature_groups import ATTRIBUTE, ATTRIBUTE_CONTEXT, HISTORY, log_feature
-from nextclick.models.blend.history import History
+from nextclick.models.blend.history import VisitorHistory
 from nextclick.retrieval.scratch import Query
 
 COMPARED = 4  # attributes
@@ -87,7 +87,7 @@ def _count(attributes: Attributes, source: int, item: int, weight: float, on: bo
 
 
 @inline
-def _count_all(attributes: Attributes, query: Query, history: History, on: bool) -> None:
+def _count_all(attributes: Attributes, query: Query, history: VisitorHistory, on: bool) -> None:
     terms, rows = query.size[0].terms, min(history.size[0].rows, _MOST_ITEMS + 1)
     for term in query.terms[max(terms - _MOST_ITEMS, 0) : terms]:
         _count(attributes, 0, term.item, 1 / min(terms, _MOST_ITEMS), on)
@@ -100,7 +100,7 @@ def _count_all(attributes: Attributes, query: Query, history: History, on: bool)
 def attribute_features(
     attributes: Attributes,
     query: Query,
-    history: History,
+    history: VisitorHistory,
     items: Array,
     features: Array,
     context: Array,

@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import pairwise
 from operator import itemgetter
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -14,6 +13,7 @@ from nextclick.index.index import Index
 from nextclick.index.layout import ITEM_BITS, TYPE_SHIFT
 from nextclick.jit import Array, bind
 from nextclick.models.base import Trained
+from nextclick.models.blend.parameters import BlendSettings
 from nextclick.models.blend.ranker_training import Examples, examples_from
 from nextclick.models.blend.rankers import OPENINGS, PURCHASES
 from nextclick.retrieval.answer import answer
@@ -23,9 +23,6 @@ from nextclick.retrieval.options import ALLOW, PURCHASE_GOAL, VIEW_GOAL
 from nextclick.retrieval.query import QUERY
 from nextclick.retrieval.replay import Cases, cases_in, replay
 from nextclick.retrieval.scratch import query_window
-
-if TYPE_CHECKING:
-    from nextclick.models.blend.model import Blend
 
 STAGES = 0, 0.19, 0.38, 0.57, 0.76, 0.95, 1
 LIVE_SHARE = 0.5
@@ -41,7 +38,7 @@ class _Recorder:
     def __init__(
         self,
         index: Index,
-        model: "Blend",
+        model: BlendSettings,
         prepared: Trained,
         task: int,
         random: np.random.Generator,
@@ -125,7 +122,7 @@ def stage_starts(records: int) -> list[int]:
 def collect(
     index: Index,
     records: Array,
-    model: "Blend",
+    model: BlendSettings,
     tasks: list[int],
     prepared: Iterator[Trained],
     random: np.random.Generator,

@@ -76,7 +76,7 @@ BASIC = "signals", "item"
 MOST_FEATURES = WIDTH * len(GROUPS)
 
 
-class Layout(NamedTuple):
+class FeatureLayout(NamedTuple):
     """A ranker's number of inputs, and the first column of each further group, or 0 without it."""
 
     width: int
@@ -86,9 +86,11 @@ class Layout(NamedTuple):
     sequence: int
 
 
-def layout_of(groups: tuple[str, ...]) -> Layout:
+def layout_of(groups: tuple[str, ...]) -> FeatureLayout:
     starts = {name: WIDTH * place for place, name in enumerate(groups)}
-    return Layout(WIDTH * len(groups), *(starts.get(name, 0) for name in Layout._fields[1:]))
+    return FeatureLayout(
+        WIDTH * len(groups), *(starts.get(name, 0) for name in FeatureLayout._fields[1:])
+    )
 
 
 @inline

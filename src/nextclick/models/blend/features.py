@@ -5,7 +5,7 @@ from nextclick.jit import Array, i64, inline, inner, u32
 from nextclick.jit.intrinsics import prefetch
 from nextclick.jit.simd import each, load, positive, rough_log2, save
 from nextclick.models.blend.feature_groups import ITEM, SESSION, SIGNAL, log_feature
-from nextclick.models.blend.history import History, best_of_history
+from nextclick.models.blend.history import VisitorHistory, best_of_history
 from nextclick.models.blend.memory import FROM_HISTORY, OWN, TRENDING, Memory
 from nextclick.models.blend.second_hop import best_others
 from nextclick.retrieval.fill import fill_from
@@ -31,7 +31,7 @@ def select_candidates(
     index: IndexArrays,
     scratch: Scratch,
     memory: Memory,
-    history: History,
+    history: VisitorHistory,
     scoring: ScoringContext,
     rankings: tuple[int, int],
     sizes: tuple[int, int],

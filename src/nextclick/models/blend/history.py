@@ -40,7 +40,7 @@ _SLOPES: dict[str, dict[int, float]] = {
 }
 
 
-class History(NamedTuple):
+class VisitorHistory(NamedTuple):
     """One thread's memory. Each item of the history has a row, from 1."""
 
     size: Array  # one record: rows, sessions, events, and `absence` since the last session
@@ -66,8 +66,8 @@ def _tables() -> tuple[Array, Array]:
     return aligned(slopes), aligned(counted)
 
 
-def new_history(items: int, return_rates: Array) -> History:
-    return History(
+def new_history(items: int, return_rates: Array) -> VisitorHistory:
+    return VisitorHistory(
         np.zeros(1, record(**dict.fromkeys(("rows", "sessions", "events", "absence"), np.int64))),
         np.zeros(items, np.uint16),
         np.zeros(MOST_EVENTS + 2, np.uint32),
@@ -109,7 +109,9 @@ def return_rates(index: Index) -> Array:
 
 
 @inner
-def read_history(index: IndexArrays, scoring: ScoringContext, own: int, history: History) -> None:
+def read_history(
+    index: IndexArrays, scoring: ScoringContext, own: int, history: VisitorHistory
+) -> None:
     """Sum the features of the items in a visitor's sessions, or in a session id's earlier ones."""
     by_visitor, size, slopes = scoring.visitor != 0, history.size[0], history.slopes
     key = scoring.visitor if by_visitor else scoring.session
@@ -143,7 +145,7 @@ def read_history(index: IndexArrays, scoring: ScoringContext, own: int, history:
 
 @inner
 def best_of_history(
-    history: History, query: Query, scoring: ScoringContext, top_k: TopK, wanted: int
+    history: VisitorHistory, query: Query, scoring: ScoringContext, top_k: TopK, wanted: int
 ) -> int:
     """Put the items that the visitor had most, and most lately, first in the entries."""
     count = 0
@@ -159,7 +161,7 @@ def best_of_history(
 
 @inner
 def history_features(
-    history: History, query: Query, items: Array, features: Array, context: Array, first: int
+    history: VisitorHistory, query: Query, items: Array, features: Array, context: Array, first: int
 ) -> None:
     size, rates = history.size[0], history.return_rates
     for at in range(len(items)):
@@ -184,7 +186,7 @@ def history_features(
 
 
 @inner
-def clear_history(history: History) -> None:
+def clear_history(history: VisitorHistory) -> None:
     size = history.size[0]
     for item in history.items[1 : size.rows]:
         history.row_of[item] = 0

@@ -1,7 +1,7 @@
 """The blend's settings, and its kernel from query to scores."""
 
 from collections.abc import Mapping
-from typing import Annotated, Any, ClassVar, NamedTuple
+from typing import Annotated, Any, ClassVar
 
 import msgspec
 import numpy as np
@@ -21,7 +21,6 @@ from nextclick.models.blend import (
     limits,
     rankers,
 )
-from nextclick.models.blend.attributes import Attributes
 from nextclick.models.blend.conversions import conversion_features
 from nextclick.models.blend.features import compute_features, select_candidates
 from nextclick.models.blend.first_hop import (
@@ -30,15 +29,14 @@ from nextclick.models.blend.first_hop import (
     first_hop,
     rank_terms,
 )
-from nextclick.models.blend.history import History
-from nextclick.models.blend.limits import Limits
-from nextclick.models.blend.memory import LEADS, MOST_LEADS, TRENDING, Memory, new_memory
+from nextclick.models.blend.memory import LEADS, MOST_LEADS, TRENDING, new_memory
 from nextclick.models.blend.network import forward
-from nextclick.models.blend.rankers import OPENINGS, PURCHASES, Rankers
+from nextclick.models.blend.parameters import BlendParameters
+from nextclick.models.blend.rankers import OPENINGS, PURCHASES
 from nextclick.models.blend.second_hop import find_likeliest, second_hop
 from nextclick.models.blend.sequence import table
 from nextclick.models.blend.sequence.features import current_row, prefetch_rows, sequence_features
-from nextclick.models.blend.signals import Factors, factors
+from nextclick.models.blend.signals import factors
 from nextclick.models.blend.training import train
 from nextclick.retrieval.engine import Needs
 from nextclick.retrieval.options import VIEW_GOAL
@@ -47,21 +45,6 @@ from nextclick.retrieval.scoring import NO_RANKING, ScoringContext, scorer
 from nextclick.retrieval.scratch import Accumulator, Scratch, longest_query
 
 HALF_LIVES = 10 * MINUTE, 6 * HOUR, 4 * DAY
-
-
-class BlendParameters(NamedTuple):
-    k_recent: int
-    k_second: int
-    shortlist: int
-    limits: Limits
-    trends: tuple[int, ...]  # rankings, by HALF_LIVES
-    factors: Factors
-    rankers: Rankers
-    memory: Memory
-    history: History
-    attributes: Attributes
-    sequence: table.SequenceModel
-    content: cold_start.ContentNeighbours
 
 
 class Blend(Model, frozen=True):

@@ -17,7 +17,7 @@ from nextclick.models.blend.feature_groups import (
     HISTORY,
     ITEM,
     MOST_FEATURES,
-    Layout,
+    FeatureLayout,
     layout_of,
 )
 from nextclick.models.blend.network import HIDDEN, WIDE_HIDDEN, as_network, hidden_of, shapes
@@ -29,7 +29,9 @@ TASKS = "ranker", "ranker_purchases", "ranker_openings", "ranker_opening_purchas
 
 _NAMES = dict[str, dict[str, tuple[tuple[str, ...], tuple[str, ...]]]]  # by task, then by group
 _UNTRAINED = *BASIC, "events", "history"
-_TASK = record(**dict.fromkeys([*Layout._fields, "units_one", "units_two", "is_trained"], np.int64))
+_TASK = record(
+    **dict.fromkeys([*FeatureLayout._fields, "units_one", "units_two", "is_trained"], np.int64)
+)
 
 
 class Ranker(NamedTuple):
@@ -40,7 +42,7 @@ class Ranker(NamedTuple):
 class Rankers(NamedTuple):
     """As kernels take them: a row for each task."""
 
-    layouts: Array  # the fields of Layout, its network's units, and `is_trained`
+    layouts: Array  # the fields of FeatureLayout, its network's units, and `is_trained`
     weights: Array  # float32
 
 

@@ -1,7 +1,6 @@
 """Training the blend: its sequence model on the log, and its rankers on the end of the log."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
 import numpy as np
 from threadpoolctl import threadpool_limits
@@ -14,6 +13,7 @@ from nextclick.models.blend import attributes, history, limits, rankers
 from nextclick.models.blend.examples import collect, stage_starts
 from nextclick.models.blend.feature_groups import BASIC
 from nextclick.models.blend.network import HIDDEN, WIDE_HIDDEN
+from nextclick.models.blend.parameters import BlendSettings
 from nextclick.models.blend.ranker_training import (
     FIRST_TASK,
     LATER_TASK,
@@ -26,9 +26,6 @@ from nextclick.models.blend.sequence.schedule import sequence_models, suits_vect
 from nextclick.models.blend.sequence.table import prepare_table
 from nextclick.progress import progress
 from nextclick.threads import in_background, thread_count
-
-if TYPE_CHECKING:
-    from nextclick.models.blend.model import Blend
 
 MAX_CLICKS = 8_000_000  # older clicks are left out of training, which caps its cost
 REPLAYED_SHARE = 0.4
@@ -93,7 +90,7 @@ def _train_rankers(
 
 
 def train(
-    model: "Blend", events: Events, source: Index, catalogue: Catalogue, threads: int | None
+    model: BlendSettings, events: Events, source: Index, catalogue: Catalogue, threads: int | None
 ) -> Trained:
     """`source` is an index of the events."""
     order, lengths = events.order()[-MAX_CLICKS:], np.bincount(events.sessions)

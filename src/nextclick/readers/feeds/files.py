@@ -12,11 +12,12 @@ import polars as pl
 
 from nextclick.catalogue.catalogue import Catalogue
 from nextclick.catalogue.values import encode
+from nextclick.data.reading import Reading
 from nextclick.data.text_arrays import give_way
 from nextclick.errors import InputError
 from nextclick.readers.formats.text_files import MAX_LINE, TextFile
 from nextclick.readers.options import ReadOptions
-from nextclick.readers.parts import Part, Reading
+from nextclick.readers.parts import Part
 
 # Parts in these layouts hold values in their stored form, and null where an item states none.
 JSON, XML, MOVIES = STORED_LAYOUTS = "JSON", "RSS or Atom", "MovieLens"

@@ -10,26 +10,29 @@ from typing import Unpack
 import numpy as np
 import polars as pl
 
+from nextclick.catalogue.attribute_types import understood
+from nextclick.catalogue.availability import stock_columns
 from nextclick.catalogue.catalogue import Catalogue
-from nextclick.catalogue.change import PRESENT, CatalogueChange, ItemSource
-from nextclick.catalogue.matching import Coverage, KnownItems, choose_key
-from nextclick.catalogue.report import ItemReport, describe
+from nextclick.catalogue.change import PRESENT, CatalogueChange
+from nextclick.catalogue.coverage import Coverage, KnownItems
+from nextclick.catalogue.report import ItemReport
 from nextclick.catalogue.roles import ROLES, plain, with_role
-from nextclick.catalogue.understanding import understood
 from nextclick.catalogue.values import encode
 from nextclick.data.events import Events
 from nextclick.data.id_texts import IdTexts
+from nextclick.data.reading import Reading
 from nextclick.data.text_arrays import Dictionary, Texts
 from nextclick.errors import InputError
 from nextclick.jit import Array
 from nextclick.readers.feeds import shop_exports
 from nextclick.readers.feeds.files import JSON, STORED_LAYOUTS, item_parts, stored_parts
 from nextclick.readers.feeds.frames import cells_of, stored_frame, table_frame
+from nextclick.readers.feeds.id_column import choose_id_column
 from nextclick.readers.formats.sources import parts_of
 from nextclick.readers.logs.read import options_from, read_clicks, report
 from nextclick.readers.numbering import without_spreadsheet_decimals
-from nextclick.readers.options import ReadKeywords, ReadOptions, Source
-from nextclick.readers.parts import Part, Reading, shown
+from nextclick.readers.options import ItemSource, ReadKeywords, ReadOptions, Source
+from nextclick.readers.parts import Part, shown
 from nextclick.readers.row_checks import Rows
 
 _ROW = "\0row"  # no table's column has this name
@@ -37,7 +40,7 @@ _FOOTER = re.compile("(Grand [Tt]|T)otals?:?|TOTAL|Summe|```")
 _PARTS_PER_FRAME = 64
 
 
-class _Table:
+class _JoinedParts:
     """All parts in one frame of stored values, whose rows know where they came from."""
 
     def __init__(self, parts: Iterable[Part]) -> None:
@@ -81,7 +84,7 @@ def _parts(source: ItemSource, options: ReadOptions, reading: Reading) -> Iterab
     return parts_of(source, replace(expected, encoding=options.encoding), reading, item_parts)
 
 
-def _ids(table: _Table, key: str, reading: Reading) -> pl.Series:
+def _ids(table: _JoinedParts, key: str, reading: Reading) -> pl.Series:
     """Checks the ids, and leaves out rows without one if that is allowed."""
     stored = table.frame[key].fill_null("")
     ids = stored.str.slice(1).replace("", None)
@@ -109,7 +112,9 @@ def _ids(table: _Table, key: str, reading: Reading) -> pl.Series:
     return ids if is_same else ids.str.replace(r"^(\d+)\.0+$", "$1")
 
 
-def _one_row_each(items: CatalogueChange, table: _Table, good: Array, are_variants: bool) -> Array:
+def _one_row_each(
+    items: CatalogueChange, table: _JoinedParts, good: Array, are_variants: bool
+) -> Array:
     """Which rows to keep. Of a product's variants, that is the first one on sale."""
     firsts, rows = items.ids.firsts(), np.arange(len(items))
     if (firsts == rows).all():
@@ -133,7 +138,7 @@ def _one_row_each(items: CatalogueChange, table: _Table, good: Array, are_varian
     return kept
 
 
-def _drop_footer(table: _Table, key: str, reading: Reading) -> None:
+def _drop_footer(table: _JoinedParts, key: str, reading: Reading) -> None:
     """A spreadsheet's row of totals, or the end of a code fence, is no item."""
     last = table.frame[key].tail(1).item() if table.from_text and len(table.frame) > 1 else ""
     if _FOOTER.fullmatch((last or "")[1:]):
@@ -141,7 +146,7 @@ def _drop_footer(table: _Table, key: str, reading: Reading) -> None:
         table.frame = table.frame.head(-1)
 
 
-def _reshape(table: _Table, key: str, reading: Reading) -> bool:
+def _reshape(table: _JoinedParts, key: str, reading: Reading) -> bool:
     """Returns whether rows that share an id are variants of one product."""
     frame, layout = table.frame, shop_exports.shop_layout(table.frame)
     if layout == shop_exports.SHOPIFY:
@@ -161,10 +166,10 @@ def read_table(
     """Read items from a path, a frame, a list of dicts or a file's bytes."""
     options = options or ReadOptions()
     reading = Reading(skip_bad_rows=options.skip_bad_rows)
-    table = _Table(_parts(source, options, reading))
+    table = _JoinedParts(_parts(source, options, reading))
     if table.frame.width == 0:
         raise InputError(f"{'the request' if isinstance(source, bytes) else source} is empty")
-    key = choose_key(table.frame, options.item, known, table.source)
+    key = choose_id_column(table.frame, options.item, known, table.source)
     filled = pl.any_horizontal(pl.exclude(_ROW) != "").fill_null(False) | (table.layout == JSON)
     table.frame = table.frame.with_row_index(_ROW).filter(filled)
     _drop_footer(table, key, reading)
@@ -221,6 +226,23 @@ def known_in(events: Events) -> KnownItems:
     return KnownItems(ids, np.bincount(events.items, minlength=len(ids)))
 
 
+def _report_on(catalogue: Catalogue, table: CatalogueChange) -> ItemReport:
+    layout, key, coverage = table.origin
+    stock = []
+    if "available" in catalogue.columns:
+        stock = sorted(stock_columns(catalogue.columns.keys() - {"available"})) or ["available"]
+    return ItemReport(
+        items=catalogue.size,
+        unavailable=int(np.count_nonzero(~catalogue.listable(slice(None)))),
+        layout=layout,
+        id_column=key,
+        attributes=catalogue.kinds(),
+        roles={role: name for role in ROLES if (name := catalogue.role(role))},
+        availability=stock + catalogue.status_columns(),
+        coverage=coverage,
+    )
+
+
 def catalogue_of(
     source: ItemSource, options: ReadOptions, events: Events | None, open_catalogue: bool
 ) -> Catalogue:
@@ -232,7 +254,7 @@ def catalogue_of(
         raise InputError("the item table has no items, so nothing could be listed")
     catalogue = Catalogue()
     catalogue.apply(replace(table, replaces=True, open_catalogue=open_catalogue))
-    catalogue.report = describe(catalogue, table)
+    catalogue.report = _report_on(catalogue, table)
     return catalogue
 
 

@@ -16,13 +16,14 @@ from typing import Any, TextIO
 
 import polars as pl
 
+from nextclick.data.reading import Reading
 from nextclick.errors import InputError
 from nextclick.readers.formats.header import HEAD_ROWS, find_header
 from nextclick.readers.formats.pandas_frames import from_pandas
 from nextclick.readers.formats.paths import files_of, partition_values
 from nextclick.readers.formats.text_files import TextFile
 from nextclick.readers.options import ReadOptions
-from nextclick.readers.parts import Part, Reading, listed
+from nextclick.readers.parts import Part, listed
 
 TextReader = Callable[[TextIO, str, ReadOptions, Reading], Iterator[Part]]
 

@@ -9,6 +9,7 @@ from typing import Any, TextIO
 
 import polars as pl
 
+from nextclick.data.reading import Reading
 from nextclick.errors import InputError
 from nextclick.readers.formats.header import (
     ART_OF_THE_MIX,
@@ -25,7 +26,7 @@ from nextclick.readers.formats.json_rows import (
     too_deep,
 )
 from nextclick.readers.options import ReadOptions
-from nextclick.readers.parts import Part, Reading, shown
+from nextclick.readers.parts import Part, shown
 
 BLOCK = 4_000_000  # characters read at a time; a line over MAX_LINE cannot hide inside
 MAX_LINE = 4_000_000

@@ -9,6 +9,7 @@ import polars as pl
 from nextclick.data.event_types import PURCHASE, VIEW
 from nextclick.data.events import Events, row_times
 from nextclick.data.ids import NONE, Ids
+from nextclick.data.reading import Reading
 from nextclick.data.timestamps import to_text, wall_clock
 from nextclick.data.units import DAY, MAX_VALUE
 from nextclick.errors import InputError
@@ -17,15 +18,15 @@ from nextclick.readers.amounts import amounts, decimal_comma
 from nextclick.readers.dates import TimeReader, is_clock, looks_like_time
 from nextclick.readers.formats.nested import flattened
 from nextclick.readers.logs.event_words import IGNORED, EventWords
-from nextclick.readers.logs.roles import Layout, Names, find_layout
+from nextclick.readers.logs.roles import LogLayout, Names, find_layout
 from nextclick.readers.logs.sessions import with_sessions
 from nextclick.readers.numbering import Numbering, without_spreadsheet_decimals
 from nextclick.readers.options import ReadOptions
-from nextclick.readers.parts import Part, Reading, shown
+from nextclick.readers.parts import Part, shown
 from nextclick.readers.row_checks import Rows
 
 
-def _refuse_unnamed_times(part: Part, layout: Layout) -> None:
+def _refuse_unnamed_times(part: Part, layout: LogLayout) -> None:
     """Row order would be wrong for a log whose times are in a column of an unusual name."""
     for column in part.frame.head(100):
         values = column.drop_nulls().head(5).to_list()
@@ -48,7 +49,7 @@ def _why_no_amount(value: Any) -> str:
     return f"{shown(value)} is not an amount from 0 to {MAX_VALUE:,.0f} (--value none reads none)"
 
 
-def _read_owners(rows: Rows, layout: Layout) -> dict[str, pl.Series]:
+def _read_owners(rows: Rows, layout: LogLayout) -> dict[str, pl.Series]:
     """Sessions and visitors. A row needs one of the two."""
     columns, role = layout.columns, layout.session_role
     if role is None:
@@ -83,7 +84,7 @@ def _values(rows: Rows, columns: dict[str, str], numbers: pl.DataFrame, types: A
 class Collector:
     """Call `add` for each part, then `events`."""
 
-    def __init__(self, options: ReadOptions, layout: Layout | None = None) -> None:
+    def __init__(self, options: ReadOptions, layout: LogLayout | None = None) -> None:
         self.options, self.reading = options, Reading(skip_bad_rows=options.skip_bad_rows)
         self.layout, self._settled = layout, layout is not None
         self.words = EventWords(options)
@@ -96,7 +97,7 @@ class Collector:
         self._rows = 0
         self._month_first: dict[int, Array] = {}  # by first row, for parts that read both ways
 
-    def layout_for(self, part: Part) -> Layout:
+    def layout_for(self, part: Part) -> LogLayout:
         frame, (source, schema, names) = part.frame, self._seen or (None, None, None)
         if self.layout is None or not (self._settled or frame.schema == schema):
             names = Names.of(frame, names if source == part.source else None)
@@ -112,7 +113,7 @@ class Collector:
                 self.reading.remark(remark)
         return self.layout
 
-    def _read_types(self, rows: Rows, layout: Layout) -> dict[str, pl.Series]:
+    def _read_types(self, rows: Rows, layout: LogLayout) -> dict[str, pl.Series]:
         """Types and values. It leaves out the rows that are no event of ours."""
         columns = layout.columns
         if (no_item := rows.missing(columns["item"])).any():

@@ -4,11 +4,12 @@ import numpy as np
 import polars as pl
 
 from nextclick.data.event_types import EVENT_TYPES, VIEW
+from nextclick.data.reading import Reading, WordCount
 from nextclick.errors import InputError
 from nextclick.jit import Array
 from nextclick.readers.numbering import Numbering
 from nextclick.readers.options import IGNORE, ReadOptions
-from nextclick.readers.parts import Reading, WordCount, listed, shown
+from nextclick.readers.parts import listed, shown
 
 IGNORED = len(EVENT_TYPES)
 _MEANINGS = (*EVENT_TYPES, IGNORE)

@@ -8,14 +8,14 @@ import numpy as np
 from nextclick.data.event_types import EVENT_TYPES, PURCHASE
 from nextclick.data.events import Events
 from nextclick.data.ids import NONE
-from nextclick.data.order import in_session_order
+from nextclick.data.reading import Reading
 from nextclick.data.split import last_days
 from nextclick.data.timestamps import to_text
 from nextclick.data.units import DAY, MAX_SESSION_CLICKS
 from nextclick.errors import InputError
 from nextclick.readers.logs.read import read_clicks
 from nextclick.readers.options import IGNORE, ReadKeywords, Source
-from nextclick.readers.parts import Reading, shown
+from nextclick.readers.parts import shown
 from nextclick.tables import text_table
 
 _PLACEHOLDERS = ["null", "none", "nan", "na", "n/a", "undefined", "unknown", "-", "0"]
@@ -40,7 +40,7 @@ class Statistics:
 def statistics(clicks: Events, max_session_clicks: int = MAX_SESSION_CLICKS) -> Statistics:
     lengths = np.bincount(clicks.sessions)
     sessions, items = (int(np.count_nonzero(n)) for n in (lengths, np.bincount(clicks.items)))
-    pairs = (clicks.sessions.astype(np.int64) << 32 | clicks.items)[in_session_order(clicks)]
+    pairs = (clicks.sessions.astype(np.int64) << 32 | clicks.items)[clicks.session_order()]
     reloads, later = np.count_nonzero(pairs[1:] == pairs[:-1]), max(len(clicks) - sessions, 1)
     pairs.sort()
     return Statistics(
@@ -58,7 +58,7 @@ def statistics(clicks: Events, max_session_clicks: int = MAX_SESSION_CLICKS) -> 
 
 
 @dataclass(frozen=True)
-class Counts:
+class LogCounts:
     """What a log holds beyond anonymous views."""
 
     views: int
@@ -71,7 +71,7 @@ class Counts:
     shared_sessions: int  # with more than one visitor
 
 
-def _counts(events: Events, sessions: int) -> Counts:
+def _counts(events: Events, sessions: int) -> LogCounts:
     types = events.column("types")
     revenue = None if events.values is None else float(np.nansum(events.values[types == PURCHASE]))
     pairs = np.zeros(0, np.int64)
@@ -80,7 +80,7 @@ def _counts(events: Events, sessions: int) -> Counts:
         pairs = np.unique(events.visitors[named].astype(np.int64) << 32 | events.sessions[named])
     by_visitor, by_session = np.bincount(pairs >> 32), np.bincount(pairs & 0xFFFFFFFF)
     views, carts, purchases = np.bincount(types, minlength=len(EVENT_TYPES)).tolist()
-    return Counts(
+    return LogCounts(
         views,
         carts,
         purchases,
@@ -92,7 +92,7 @@ def _counts(events: Events, sessions: int) -> Counts:
     )
 
 
-def _count_rows(counts: Counts, reading: Reading) -> list[tuple[str, str]]:
+def _count_rows(counts: LogCounts, reading: Reading) -> list[tuple[str, str]]:
     rows = []
     for count in reading.events:
         fate = f"left out {count.cause}" if count.read_as == IGNORE else f"read as {count.read_as}"
@@ -117,7 +117,7 @@ class Inspection:
     last_click: str | None
     days: float | None
     statistics: Statistics
-    counts: Counts
+    counts: LogCounts
     split: str | None
     warnings: list[str]
 

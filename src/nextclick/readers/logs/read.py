@@ -4,12 +4,13 @@ from dataclasses import fields
 from typing import Any, Unpack
 
 from nextclick.data.events import Events
+from nextclick.data.reading import Reading
 from nextclick.errors import InputError
 from nextclick.progress import notes, progress
 from nextclick.readers.formats.sources import parts_of
 from nextclick.readers.logs.collector import Collector
 from nextclick.readers.options import ReadOptions, ReadSettings, Source
-from nextclick.readers.parts import Reading, listed
+from nextclick.readers.parts import listed
 
 
 def options_from(options: ReadOptions | None = None, **settings: Any) -> ReadOptions:

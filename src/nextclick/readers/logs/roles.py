@@ -29,7 +29,7 @@ _OF_A_LINE = "value", "price", "quantity"
 
 
 @dataclass(frozen=True)
-class Layout:
+class LogLayout:
     """The column of each role.
 
     Beside the roles that have usual names: `date` goes with a time of day, `offset` adds
@@ -79,7 +79,7 @@ def _leaf(name: str) -> str:
     return plain_name(name.rpartition(".")[2])
 
 
-class _Search:
+class _RoleFinder:
     """The roles that have a column so far."""
 
     def __init__(
@@ -161,7 +161,7 @@ class _Search:
         return []
 
 
-def _find_events(search: _Search, options: ReadOptions) -> None:
+def _find_events(search: _RoleFinder, options: ReadOptions) -> None:
     def words_in(name: str) -> tuple[int, float]:
         return known_words(search.values_of(name))
 
@@ -172,7 +172,7 @@ def _find_events(search: _Search, options: ReadOptions) -> None:
             search.columns["event"] = best
 
 
-def _find_sessions(search: _Search) -> bool:
+def _find_sessions(search: _RoleFinder) -> bool:
     """The column of sessions, or else of orders. Returns whether it marks an order export."""
     columns = search.columns
     search.look_for("session")
@@ -190,7 +190,7 @@ def _find_sessions(search: _Search) -> bool:
     return untyped and ("order" in columns or search.known.orders)
 
 
-def _find_visitors(search: _Search) -> list[str]:
+def _find_visitors(search: _RoleFinder) -> list[str]:
     if not search.columns.keys() & {"session", "order"}:
         search.look_for("visitor")
         return []
@@ -205,7 +205,7 @@ def _find_visitors(search: _Search) -> list[str]:
     return search.look_for_extra("visitor", found)
 
 
-def _find_times(search: _Search) -> None:
+def _find_times(search: _RoleFinder) -> None:
     columns = search.columns
     search.look_for("time")
     if columns.get("time") != search.by_plain.get("eventdate"):
@@ -215,7 +215,7 @@ def _find_times(search: _Search) -> None:
         columns["date"] = dates[0]
 
 
-def _find_values(search: _Search) -> list[str]:
+def _find_values(search: _RoleFinder) -> list[str]:
     remarks = []
     if not search.known.product_events:  # there, "value" is a whole order's
         remarks = search.look_for_extra("value", search.candidates("value"))
@@ -228,7 +228,7 @@ def _find_values(search: _Search) -> list[str]:
     return remarks
 
 
-def _fallbacks(search: _Search) -> dict[str, str]:
+def _fallbacks(search: _RoleFinder) -> dict[str, str]:
     known, columns, fallbacks = search.known, search.columns, {}
     for name in columns.values():
         parent, _, leaf = name.rpartition(".")
@@ -239,9 +239,9 @@ def _fallbacks(search: _Search) -> dict[str, str]:
     return {name: spare for name, spare in fallbacks.items() if name != spare}
 
 
-def find_layout(frame: pl.DataFrame, names: Names, options: ReadOptions, source: str) -> Layout:
+def find_layout(frame: pl.DataFrame, names: Names, options: ReadOptions, source: str) -> LogLayout:
     """The words in `frame` decide among several columns that could hold the events."""
-    search, shown_names = _Search(frame, names, options, source), names.flat + names.paths
+    search, shown_names = _RoleFinder(frame, names, options, source), names.flat + names.paths
     columns, known = search.columns, search.known
     search.look_for("item")
     if options.orders:
@@ -268,4 +268,4 @@ def find_layout(frame: pl.DataFrame, names: Names, options: ReadOptions, source:
     of_pages = re.fullmatch(PAGE, _leaf(columns["item"]))
     words = _pairs(known.page_events if of_pages else known.product_events)
     ratings = "rating" in search.by_plain
-    return Layout(known.name, columns, ratings, orders, words, _fallbacks(search), remarks)
+    return LogLayout(known.name, columns, ratings, orders, words, _fallbacks(search), remarks)

@@ -9,17 +9,17 @@ from nextclick.data.event_types import PURCHASE
 from nextclick.data.events import Events
 from nextclick.data.ids import NONE, Ids
 from nextclick.data.order import time_order
+from nextclick.data.reading import Reading
 from nextclick.data.units import IDLE, MINUTE
 from nextclick.errors import InputError
 from nextclick.jit import Array
-from nextclick.readers.logs.roles import Layout
+from nextclick.readers.logs.roles import LogLayout
 from nextclick.readers.options import ReadOptions
-from nextclick.readers.parts import Reading
 
 IDLE_MINUTES = IDLE // MINUTE
 
 
-def idle_minutes(layout: Layout, options: ReadOptions) -> float:
+def idle_minutes(layout: LogLayout, options: ReadOptions) -> float:
     """The pause that cuts the events of a visitor that name no session, or 0."""
     timed = "time" in layout.columns
     if options.idle_minutes is None:
@@ -77,7 +77,7 @@ def _mark_guests(events: Events, reading: Reading) -> None:
             reading.remark(f"Read the visitor {ids[number]} as guests, as it is so common.")
 
 
-def with_sessions(events: Events, layout: Layout, options: ReadOptions) -> Events:
+def with_sessions(events: Events, layout: LogLayout, options: ReadOptions) -> Events:
     """Cut the rows whose session is NONE by visitor, and the others only if the user asks."""
     reading, idle = events.reading or Reading(), idle_minutes(layout, options)
     sessions, ids, times = events.sessions, events.session_ids.series(), events.times

@@ -10,7 +10,7 @@ from starlette.exceptions import HTTPException
 
 from nextclick.catalogue.catalogue import Catalogue
 from nextclick.catalogue.change import CatalogueChange
-from nextclick.catalogue.difference import UnconfirmedError
+from nextclick.catalogue.difference import UnconfirmedError, changes_for
 from nextclick.data.ids import Id, checked_id
 from nextclick.data.timestamps import wall_clock
 from nextclick.placements.options import MAX_LIST, Text
@@ -140,14 +140,14 @@ class ItemRoutes:
     async def merge_items(self, call: Call) -> Changed:
         """Add or change many items: all of them, or none."""
         table = await self._table(call, call.parameters(Merging))
-        return await self._change(lambda catalogue: catalogue.changes_for(table))
+        return await self._change(lambda catalogue: changes_for(catalogue, table))
 
     async def replace_items(self, call: Call) -> Changed:
         """Make this table the catalogue. Other items are learned from, but not listed."""
         given = call.parameters(Replacing)
         table, choices = await self._table(call, given), (given.confirm, given.open_catalogue)
         try:
-            return await self._change(lambda held: held.changes_for(table, True, *choices))
+            return await self._change(lambda held: changes_for(held, table, True, *choices))
         except UnconfirmedError as error:
             raise HTTPException(409, str(error)) from None
 

@@ -1,17 +1,14 @@
-"""Drawing a document as a page."""
+"""Drawing a chart as SVG."""
 
 import io
-from importlib.resources import files
-from itertools import count
 from typing import Any
 
-import jinja2
 import matplotlib
 import numpy as np
 from markupsafe import Markup
 from matplotlib.figure import Figure
 
-from nextclick.reports.document import Chart, Document
+from nextclick.reports.chart import Chart
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart. Markers differ as well.
 COLOURS = ["#0072B2", "#E69F00", "#009E73", "#CC79A7", "#D55E00", "#56B4E9", "#000000", "#999999"]
@@ -64,7 +61,8 @@ def _series(figure: Figure, axes: Any, chart: Chart) -> None:
         figure.legend(loc="outside upper center", ncols=columns, frameon=False, fontsize=9)
 
 
-def _svg(chart: Chart, number: int) -> Markup:
+def svg(chart: Chart, number: int) -> Markup:
+    """`number` keeps the ids of its elements apart from those of a page's other charts."""
     with matplotlib.rc_context(_STYLE | {"svg.hashsalt": f"chart{number}"}):
         tall = chart.kind == "bars" and len(_distinct(chart, chart.x[0])) > 7
         figure = Figure((4.6, 4.2) if tall else (4.2, 3.3), layout="constrained")
@@ -78,10 +76,3 @@ def _svg(chart: Chart, number: int) -> Markup:
             drawing, format="svg", metadata=dict.fromkeys(["Date", "Creator", "Format", "Type"])
         )
     return Markup(drawing.getvalue()[drawing.getvalue().index("<svg") :])
-
-
-def render(document: Document) -> str:
-    source = (files("nextclick.reports") / "page.html").read_text(encoding="utf-8")
-    template = jinja2.Environment(autoescape=True, trim_blocks=True).from_string(source)
-    numbers = count()
-    return template.render(document=document, svg=lambda chart: _svg(chart, next(numbers)))
