@@ -55,13 +55,15 @@ def _is_currency(text: str) -> bool:
     return named is not None and len(named) >= len(text.replace(" ", "")) - 3
 
 
+def why_ambiguous(digits: str) -> str:
+    whole, fraction = re.sub("[.,]", "", digits), digits.replace(",", ".")
+    return f"{digits!r} could be {whole} or {fraction}0; write it in one of those ways"
+
+
 def _mark_by_currency(digits: str, currency: str) -> str:
     """The decimal mark of an amount such as 1.299, which few currencies can have as a fraction."""
     if not currency:
-        whole, fraction = re.sub("[.,]", "", digits), digits.replace(",", ".")
-        raise InputError(
-            f"{digits!r} could be {whole} or {fraction}0; write it in one of those ways"
-        )
+        raise InputError(why_ambiguous(digits))
     written = digits[-4]
     if _THREE_DECIMALS.search(currency):
         return written

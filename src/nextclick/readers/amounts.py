@@ -1,45 +1,52 @@
-"""Amounts of money and quantities, as people write them."""
-
-import re
+"""Columns of money and quantities. Plain numbers are cast, and `read_price` reads the rest."""
 
 import polars as pl
-from price_parser import Price
 
-# One number, perhaps with a sign or an accountant's brackets, and a currency beside it.
-_AMOUNT = re.compile(r"[^\d#]{0,6}\d[\d\s.,']*[^\d%]{0,6}")
+from nextclick.catalogue.prices import AMBIGUOUS, decimal_mark, read_price
+from nextclick.errors import InputError
+
+_SAMPLE = 1000  # distinct values of a column, which show its decimal mark
+_UNIT = r"^x\s*|\s*x$|\s+\p{L}+\.?$"  # as in x2, 2x and 2 pcs
 
 
-def _parsed(text: str, mark: str | None) -> float | None:
-    if not _AMOUNT.fullmatch(text):
+def decimal_mark_in(columns: list[pl.Series]) -> str | None:
+    """The mark that these columns show, if they agree. Where it is a comma, 1.299 is 1299."""
+    sample: list[str] = []
+    for column in columns:
+        if column.dtype == pl.String:
+            marked = column.filter(column.str.contains("[.,]"))
+            sample += marked.unique(maintain_order=True).head(_SAMPLE).to_list()
+    return decimal_mark(sample)
+
+
+def _amount(text: str, mark: str | None) -> float | None:
+    try:
+        return read_price(text, mark)
+    except InputError:
         return None
-    amount = Price.fromstring(text, decimal_separator=mark).amount_float
-    return -amount if amount and re.match(r"\D*[-\u2212(]|.*-$", text) else amount
 
 
-def decimal_comma(*columns: pl.Series) -> bool:
-    """Whether these columns write 9,50 and never 9.50. Then 1.299 is over a thousand."""
-    texts = [column for column in columns if column.dtype == pl.String]
-
-    def any_has(mark: str) -> bool:
-        return any(text.str.contains(rf"\d{mark}\d\d?(\D|$)").any() for text in texts)
-
-    return any_has(",") and not any_has(r"\.")
-
-
-def amounts(column: pl.Series, comma: bool | None = None) -> pl.Series:
-    """Floats, from numbers or from text such as "$1,299.00" and "9,50 EUR". Others become null.
-
-    `comma` says whether the decimal mark is a comma, where other columns have shown that.
-    """
+def amounts(column: pl.Series, mark: str | None) -> pl.Series:
+    """Floats, from numbers or from text such as "$1,299.00" and "9,50 EUR". Others become null."""
     if column.dtype.is_numeric():
         return column.cast(pl.Float64).fill_nan(None)
     if column.dtype.is_nested():
         return pl.Series(column.name, dtype=pl.Float64).extend_constant(None, len(column))
     text = column.cast(pl.String)
     numbers = text.cast(pl.Float64, strict=False)
-    if not comma and numbers.null_count() == text.null_count():
-        return numbers.fill_nan(None)
-    mark = "," if (decimal_comma(text) if comma is None else comma) else None
-    written = (text if mark else text.filter(numbers.is_null())).drop_nulls().unique()
-    parsed = pl.Series([_parsed(value, mark) for value in written], dtype=pl.Float64)
-    return text.replace_strict(written, parsed, default=numbers).fill_nan(None)
+    needs_parser = numbers.is_null()
+    if mark != ".":
+        needs_parser |= text.str.contains(f"^-?{AMBIGUOUS.pattern}$")
+    written = text.filter(needs_parser).unique()
+    written = written.filter(written.str.contains(r"\d"))
+    if len(written):
+        parsed = pl.Series([_amount(value, mark) for value in written], dtype=pl.Float64)
+        numbers = text.replace_strict(written, parsed, default=numbers)
+    return numbers.fill_nan(None)
+
+
+def quantities(column: pl.Series, mark: str | None) -> pl.Series:
+    """As `amounts`, where a number may have a unit."""
+    if column.dtype == pl.String:
+        column = column.str.replace(_UNIT, "")
+    return amounts(column, mark)

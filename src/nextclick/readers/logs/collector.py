@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from nextclick.catalogue.prices import AMBIGUOUS, why_ambiguous
 from nextclick.data.event_types import PURCHASE, VIEW
 from nextclick.data.events import Events, row_times
 from nextclick.data.ids import NONE, Ids
@@ -14,13 +15,13 @@ from nextclick.data.timestamps import to_text, wall_clock
 from nextclick.data.units import DAY, MAX_VALUE
 from nextclick.errors import InputError
 from nextclick.jit import Array
-from nextclick.readers.amounts import amounts, decimal_comma
+from nextclick.readers.amounts import amounts, decimal_mark_in, quantities
 from nextclick.readers.dates import TimeReader, is_clock, looks_like_time
 from nextclick.readers.formats.nested import flattened
 from nextclick.readers.logs.event_words import IGNORED, EventWords
 from nextclick.readers.logs.roles import LogLayout, Names, find_layout
 from nextclick.readers.logs.sessions import with_sessions
-from nextclick.readers.numbering import Numbering, without_spreadsheet_decimals
+from nextclick.readers.numbering import Numbering, as_ids, without_spreadsheet_decimals
 from nextclick.readers.options import ReadOptions
 from nextclick.readers.parts import Part, shown
 from nextclick.readers.row_checks import Rows
@@ -46,6 +47,8 @@ def _why_ahead(value: Any) -> str:
 
 
 def _why_no_amount(value: Any) -> str:
+    if AMBIGUOUS.fullmatch(str(value)):
+        return why_ambiguous(value)
     return f"{shown(value)} is not an amount from 0 to {MAX_VALUE:,.0f} (--value none reads none)"
 
 
@@ -81,6 +84,17 @@ def _values(rows: Rows, columns: dict[str, str], numbers: pl.DataFrame, types: A
     return numbers.select(total.fill_null(np.nan)).to_series()
 
 
+def _order_keys(rows: Rows, name: str, types: Array) -> pl.Series:
+    """`order_key` of each purchase's order, or 0."""
+    ids = as_ids(rows.column(name)).cast(pl.String)
+    has_order = pl.Series(types == PURCHASE) & ids.is_not_null() & ~rows.guests(name)
+    ids = ids.filter(has_order).str.strip_prefix("#")
+    ids = ids.str.replace(r"^(\d+)\.0+$", "$1")  # as pandas writes whole numbers with gaps
+    keys = np.zeros(len(types), np.int64)
+    keys[has_order.to_numpy()] = Ids(ids).keys()
+    return pl.Series(keys)
+
+
 class Collector:
     """Call `add` for each part, then `events`."""
 
@@ -89,6 +103,7 @@ class Collector:
         self.layout, self._settled = layout, layout is not None
         self.words = EventWords(options)
         self._typed_by_hand = False
+        self._decimal_mark: str | None = None  # the last that a part has shown
         self._seen: tuple[str, pl.Schema, Names] | None = None  # by the layout: file, columns
         self._clock, self._latest = TimeReader(options), wall_clock() + DAY
         self._ids = {name: Numbering() for name in ("sessions", "items", "visitors")}
@@ -113,8 +128,16 @@ class Collector:
                 self.reading.remark(remark)
         return self.layout
 
+    def _read_amounts(self, written: dict[str, pl.Series]) -> pl.DataFrame:
+        self._decimal_mark = decimal_mark_in(list(written.values())) or self._decimal_mark
+        numbers = {}
+        for role, column in written.items():
+            read = quantities if role == "quantity" else amounts
+            numbers[role] = read(column, self._decimal_mark)
+        return pl.DataFrame(numbers)
+
     def _read_types(self, rows: Rows, layout: LogLayout) -> dict[str, pl.Series]:
-        """Types and values. It leaves out the rows that are no event of ours."""
+        """Types, values and orders. It leaves out the rows that are no event of ours."""
         columns = layout.columns
         if (no_item := rows.missing(columns["item"])).any():
             rows.keep(filled := ~rows.blank())
@@ -131,9 +154,7 @@ class Collector:
         else:
             words = pl.repeat("purchase", len(no_item), eager=True)
         roles = [role for role in ("value", "price", "quantity") if role in columns]
-        written = [rows.column(columns[role]).alias(role) for role in roles]
-        comma = decimal_comma(*written)
-        numbers = pl.DataFrame([amounts(column, comma).alias(column.name) for column in written])
+        numbers = self._read_amounts({role: rows.column(columns[role]) for role in roles})
         returned = np.zeros(len(words), bool)
         for column in numbers:
             returned |= column.to_numpy() < 0
@@ -143,6 +164,8 @@ class Collector:
         found = {"types": pl.Series(types)}
         if roles:
             found["values"] = _values(rows, columns, numbers.filter(kept), types)
+        if layout.order_column is not None:
+            found["orders"] = _order_keys(rows, layout.order_column, types)
         return found
 
     def _read_times(self, rows: Rows, columns: dict[str, str]) -> list[pl.Series]:
@@ -169,7 +192,7 @@ class Collector:
         """Add `rows` rows to a column, after filling in those that earlier parts lacked."""
         column = self._columns[name]
         if lacking := self._rows + rows - len(values) - len(column) // values.itemsize:
-            filler = {"types": VIEW, "values": np.nan}.get(name, NONE)
+            filler = {"types": VIEW, "values": np.nan, "orders": 0}.get(name, NONE)
             column += np.full(lacking, filler, values.dtype).data
         column += values.data
 
@@ -224,6 +247,7 @@ class Collector:
         assert self.layout is not None
         sessions, items, visitors = (self._column(name, np.uint32) for name in self._ids)
         types, values = self._column("types", np.uint8), self._column("values", np.float64)
+        orders = self._column("orders", np.int64)
         assert items is not None
         times = self._times()
         events = Events(
@@ -238,5 +262,6 @@ class Collector:
             visitor_ids=visitor_ids,
             values=None if values is None or np.isnan(values).all() else values,
             reading=self.reading,
+            orders=orders if orders is not None and orders.any() else None,
         )
         return with_sessions(events, self.layout, self.options)

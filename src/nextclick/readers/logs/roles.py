@@ -34,6 +34,7 @@ class LogLayout:
 
     Beside the roles that have usual names: `date` goes with a time of day, `offset` adds
     milliseconds to the time, and `visit` is a session's id that may repeat across visitors.
+    An `order` also serves as the session, whereas an `order id` only names a purchase's order.
     """
 
     name: str
@@ -47,6 +48,10 @@ class LogLayout:
     @property
     def session_role(self) -> str | None:
         return next((role for role in ("session", "visit", "order") if role in self.columns), None)
+
+    @property
+    def order_column(self) -> str | None:
+        return self.columns.get("order") or self.columns.get("order id")
 
     @property
     def has_types(self) -> bool:
@@ -228,6 +233,19 @@ def _find_values(search: _RoleFinder) -> list[str]:
     return remarks
 
 
+def _find_order_ids(search: _RoleFinder) -> None:
+    columns = search.columns
+    if "order" in columns:
+        return
+    sessions = [columns["session"]] if "session" in columns else []
+    found = named("order", sessions) + search.candidates("order")
+    # A bare "order" is as often the place of a click in its session.
+    found = [name for name in found if _leaf(name) != "order"]
+    surest = [name for name in found if _leaf(name) == "orderid"]
+    if found:
+        columns["order id"] = (surest or found)[0]
+
+
 def _fallbacks(search: _RoleFinder) -> dict[str, str]:
     known, columns, fallbacks = search.known, search.columns, {}
     for name in columns.values():
@@ -256,6 +274,7 @@ def find_layout(frame: pl.DataFrame, names: Names, options: ReadOptions, source:
     _find_times(search)
     if orders or "event" in columns:
         remarks += _find_values(search)
+        _find_order_ids(search)
     elif options.kept_events or options.mapped_events:
         raise missing_column("event", shown_names, source)
     else:

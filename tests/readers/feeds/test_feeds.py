@@ -264,3 +264,15 @@ def test_the_report():
     assert report.coverage == nextclick.Coverage(5 / 6, 2 / 3, ["c"])
     assert (report.unavailable, report.roles) == (1, {"title": "title", "price": "Price"})
     assert "83.3% of the log's events" in str(report)
+
+
+def test_json_as_python_writes_it():
+    rows = [{"id": 2**64 - 1, "price": float("nan")}, {"id": 1, "price": 2.5}]
+    table = nextclick.read_items(json.dumps(rows).encode())
+    assert table["item_id"].cast(str).to_list() == [str(2**64 - 1), "1"]
+    assert table["price"].to_list() == [None, 2.5]
+
+
+def test_json_with_half_of_a_character_is_refused():
+    with pytest.raises(InputError, match="item 1"):
+        nextclick.read_items(json.dumps([{"id": "a\ud800b"}]).encode())
