@@ -12,6 +12,7 @@ from nextclick.catalogue.difference import changes_for, restated
 from nextclick.catalogue.stored import catalogue_arrays, catalogue_from
 from nextclick.errors import DamagedError
 from nextclick.readers.feeds.read import read_table
+from nextclick.storage.migration import present_arrays
 
 L = log("a b", "a c", "a b")
 
@@ -157,7 +158,8 @@ def test_format_1_opens_whole_and_open_with_usable_prices():
     values = {"price": [None, "9.50 USD", "ask", "9.50 USD"], "tags": [None, ["x", "y"], 7]}
     text = msgspec.json.encode((["b", 5, "c"], values))
     codes = np.array([1, 2, 3, 1, 2, 0], np.uint32)
-    catalogue = catalogue_from({"catalogue": np.frombuffer(text, np.uint8), "attributes": codes})
+    saved = {"catalogue": np.frombuffer(text, np.uint8), "attributes": codes, "clock": None}
+    catalogue = catalogue_from(present_arrays(saved, 100, True))
     assert catalogue.get("b") == {"price": "9.50 USD", "tags": ("x", "y")}
     assert catalogue.get("5") == {"price": "ask", "tags": 7}
     model = nextclick.fit(L, "cknn")

@@ -265,7 +265,7 @@ def test_a_rebuild_through_files_equals_one_in_memory(shop, tmp_path, monkeypatc
 
 def test_a_newer_log_asks_for_an_upgrade(folder):
     with closing(sqlite3.connect(folder / "clicks.sqlite")) as database:
-        database.execute("PRAGMA user_version = 3")
+        database.execute("PRAGMA user_version = 4")
     with pytest.raises(InputError, match="upgrade nextclick"):
         nextclick.load(folder)
 

@@ -35,7 +35,7 @@ def test_any_replica_answers_for_any_session(serve, folder, store, tmp_path):
     for server in (one, two, late):
         wait_for(lambda server=server: server.metric("model_clicks") == len(L) + 1)
         assert sorted(server.recommend(items=["a"])["items"]) == list("cde")
-    assert b"private" not in repr(store.client.xrange(STREAM)).encode()
+    assert b"private" not in repr(store.client.zrange(STREAM, 0, -1)).encode()
 
 
 def test_killing_a_replica_or_redis_loses_nothing(serve, folder, store):
@@ -46,7 +46,7 @@ def test_killing_a_replica_or_redis_loses_nothing(serve, folder, store):
             wait_for(lambda before=before: len(acknowledged) > before + 20)
             victim.kill()
             victim.start()
-    assert store.client.xlen(STREAM) == len(acknowledged)
+    assert store.client.zcard(STREAM) == len(acknowledged)
     for server in servers:
         wait_for(
             lambda server=server: server.metric("model_clicks") == len(L) + len(acknowledged), 30
@@ -62,7 +62,7 @@ def test_a_gap_is_never_passed_over(serve, folder, store, tmp_path):
     first = serve(folder, "--store", store.url)
     first.send(*[("v", item, None, item) for item in "abc"])
     first.process.send_signal(signal.SIGSTOP)
-    store.client.xtrim(STREAM, maxlen=1, approximate=False)
+    store.client.zremrangebyrank(STREAM, 0, -2)
     late = serve(tmp_path / "late", "--store", store.url, ready=False)
     wait_for(lambda: "are missing" in late.http.get("/readyz").text)
     assert late.http.post("/v1/recommend", json={}).status_code == 503
@@ -72,7 +72,7 @@ def test_a_gap_is_never_passed_over(serve, folder, store, tmp_path):
     store.client.flushall()
     assert first.send(("v", "d"), ("v", "a", None, "a")).json() == {"accepted": 1, "duplicates": 1}
     has_clicks([first, late], 4)
-    assert store.client.xlen(STREAM) == 4
+    assert store.client.zcard(STREAM) == 4
 
 
 def test_replicas_converge_when_a_lagging_one_writes_over_lost_positions(serve, folder, store):
@@ -117,7 +117,7 @@ def test_queries_go_on_while_redis_is_paused_demoted_or_full(serve, folder, stor
 
     store.client.config_set("maxmemory", 1)
     assert "maxmemory" in server.send(("v", "d")).text
-    assert store.client.xlen(STREAM) == 3
+    assert store.client.zcard(STREAM) == 3
     assert server.http.delete("/v1/sessions/v").json()["clicks"] == 3
     store.client.config_set("maxmemory", 0)
     wait_for(lambda: server.send(("w", "a")).is_success)
@@ -131,7 +131,7 @@ def test_retention_trims_a_full_redis_and_a_new_replica_catches_up(serve, store,
     first.kill()
     store.client.config_set("maxmemory", 1)
     first = serve(tmp_path / "first", *options, "--retain-clicks", 20)
-    wait_for(lambda: store.client.xlen(STREAM) == 20 == first.metric("model_clicks"))
+    wait_for(lambda: store.client.zcard(STREAM) == 20 == first.metric("model_clicks"))
     assert serve(tmp_path / "late", *options).recommend(items=[1]) == first.recommend(items=[1])
 
 

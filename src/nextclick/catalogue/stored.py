@@ -1,21 +1,17 @@
 """A catalogue as the arrays of a model's folder."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 
 import msgspec
 import numpy as np
 
 from nextclick.catalogue.catalogue import Catalogue
-from nextclick.catalogue.change import PRESENT, REMOVED, are_values
+from nextclick.catalogue.change import REMOVED, are_values
 from nextclick.catalogue.column import Column, Values
-from nextclick.catalogue.values import Scalar, encode
-from nextclick.data.id_texts import IdTexts
-from nextclick.data.ids import Id
 from nextclick.data.text_arrays import Dictionary, Texts
 from nextclick.errors import DamagedError, InputError
 from nextclick.jit import Array
-
-_Format1 = tuple[list[Id], dict[str, list[Scalar | list[Scalar] | None]]]
 
 
 class _Head(msgspec.Struct):
@@ -25,7 +21,7 @@ class _Head(msgspec.Struct):
     reads_feeds: bool
 
 
-def catalogue_arrays(catalogue: Catalogue, numbers: Array) -> dict[str, Array]:
+def catalogue_arrays(catalogue: Catalogue, numbers: Array | None) -> dict[str, Array]:
     """`numbers` are the rows' items, which spare `load` a look-up of every id."""
     rows = len(catalogue)
     if not (rows or catalogue.closed or catalogue.keep_open):
@@ -39,8 +35,9 @@ def catalogue_arrays(catalogue: Catalogue, numbers: Array) -> dict[str, Array]:
         "catalogue_id_starts": starts,
         "catalogue_integers": catalogue.integers[:rows].view(np.uint8),
         "catalogue_states": catalogue.states[:rows],
-        "catalogue_numbers": numbers,
     }
+    if numbers is not None:
+        arrays["catalogue_numbers"] = numbers
     for at, column in enumerate(column.tidied(rows) for column in catalogue.columns.values()):
         texts = column.values.dictionary.texts
         arrays[f"attribute_{at}_codes"] = column.codes[:rows]
@@ -58,7 +55,7 @@ def _by_row(array: Array, kind: type, rows: int, limit: int) -> Array:
     return np.array(array)
 
 
-def _from_format_2(arrays: Mapping[str, Array]) -> Catalogue:
+def _checked_catalogue(arrays: Mapping[str, Array]) -> Catalogue:
     head = msgspec.json.decode(arrays["catalogue_head"].tobytes(), type=_Head)
     catalogue, ids = Catalogue(), Texts(arrays["catalogue_ids"], arrays["catalogue_id_starts"])
     _require(ids.is_sound())
@@ -75,28 +72,17 @@ def _from_format_2(arrays: Mapping[str, Array]) -> Catalogue:
     return catalogue
 
 
-def _from_format_1(arrays: Mapping[str, Array]) -> Catalogue:
-    """Its values stay as they were, so that its lists do. Filters read its text prices."""
-    ids, values = msgspec.json.decode(arrays["catalogue"].tobytes(), type=_Format1)
-    all_codes = np.array(arrays["attributes"], np.uint32).reshape(len(values), len(ids))
-    catalogue, held_ids = Catalogue(), IdTexts.of(ids)
-    catalogue.ids, catalogue.integers = Dictionary(held_ids.texts), held_ids.integers
-    catalogue.rows = len(ids)
-    catalogue.states, catalogue.reads_feeds = np.full(len(ids), PRESENT, np.uint8), False
-    for (name, distinct), codes in zip(values.items(), all_codes, strict=True):
-        held = Values(name)
-        renumbered = held.dictionary.add(Texts.of(list(map(encode, distinct))))
-        catalogue.columns[name] = Column(held, renumbered[codes])
-    return catalogue
+@contextmanager
+def reading_item_table() -> Iterator[None]:
+    try:
+        yield
+    except (msgspec.DecodeError, InputError, ValueError, LookupError) as error:
+        raise DamagedError(f"its item table cannot be read: {error}") from None
 
 
 def catalogue_from(arrays: Mapping[str, Array]) -> Catalogue:
-    try:
-        if "catalogue_head" in arrays:
-            return _from_format_2(arrays)
-        return _from_format_1(arrays) if "catalogue" in arrays else Catalogue()
-    except (msgspec.DecodeError, InputError, ValueError, LookupError) as error:
-        raise DamagedError(f"its item table cannot be read: {error}") from None
+    with reading_item_table():
+        return _checked_catalogue(arrays) if "catalogue_head" in arrays else Catalogue()
 
 
 def saved_numbers(arrays: Mapping[str, Array], rows: int, items: int) -> Array | None:

@@ -1,7 +1,6 @@
 """A served folder as one file: a zip of a folder whose log is in SQLite, whichever store it had."""
 
 import shutil
-import tempfile
 import zipfile
 import zlib
 from contextlib import suppress
@@ -10,6 +9,7 @@ from pathlib import Path
 from nextclick.errors import InputError
 from nextclick.folder.opening import open_state, update_previous
 from nextclick.folder.recovery import move_to_redis
+from nextclick.folder.scratch import scratch_folder
 from nextclick.folder.state import State, subject
 from nextclick.folder.stores import (
     REDIS_NOTE,
@@ -23,7 +23,7 @@ from nextclick.folder.stores import (
 from nextclick.progress import notes
 from nextclick.storage import sqlite
 from nextclick.storage.log import Log, UnreachableError
-from nextclick.storage.model_files import MANIFEST, PREVIOUS, copy_model, replacing, stamp_of
+from nextclick.storage.model_files import MANIFEST, PREVIOUS, _sync, copy_model, stamp_of
 from nextclick.storage.records import Erasure, UnavailableError
 from nextclick.storage.results import RESULTS, newest_results, write_results
 from nextclick.storage.store import Store
@@ -37,14 +37,9 @@ def backup(folder: Path, target: Path, store: Store) -> None:
         raise InputError(f"{target} is a folder; a backup is one file")
     if not (stamp_of(folder) or has_sqlite(folder)):
         open_state(folder, None)  # says why
-    with (
-        log_of(folder, store) as log,
-        replacing(target) as pending,
-        tempfile.TemporaryDirectory(prefix=".backup-", dir=target.parent) as name,
-    ):
+    with log_of(folder, store) as log, scratch_folder(target.parent, folder) as copy:
         if log is None and (folder / REDIS_NOTE).is_file():
             raise InputError(f"{folder} is served on Redis, so a whole backup needs --store")
-        copy = Path(name)
         if stamp_of(folder):
             copy_model(folder, copy)
         if results := newest_results(folder, log):
@@ -53,12 +48,21 @@ def backup(folder: Path, target: Path, store: Store) -> None:
             with sqlite.SqliteLog(copy, write=True) as own:
                 own.copy_from(log)
                 _settle(copy, own)
-        with zipfile.ZipFile(pending, "w") as archive:
-            archive.comment = _COMMENT
-            for path in sorted(copy.rglob("*")):
-                if path.is_file() and path.suffix != ".lock":
-                    method = zipfile.ZIP_DEFLATED if path.name == sqlite.FILE else None
-                    archive.write(path, path.relative_to(copy), method, compresslevel=1)
+        pending = copy.with_name("backup")  # so that it goes with the copy after a kill
+        _pack(copy, pending)
+        _sync(pending)
+        pending.replace(target)
+        _sync(target.parent)
+
+
+def _pack(folder: Path, target: Path) -> None:
+    target.touch(0o600)
+    with zipfile.ZipFile(target, "w") as archive:
+        archive.comment = _COMMENT
+        for path in sorted(folder.rglob("*")):
+            if path.is_file() and path.suffix != ".lock":
+                method = zipfile.ZIP_DEFLATED if path.name == sqlite.FILE else None
+                archive.write(path, path.relative_to(folder), method, compresslevel=1)
 
 
 def _settle(folder: Path, log: Log) -> State:
@@ -117,8 +121,8 @@ def restore(source: Path, folder: Path, store: Store) -> State:
     except InputError:
         raise InputError(f"a server is using {folder}; stop it first") from None
     try:
-        with lock, tempfile.TemporaryDirectory(prefix=".restore-", dir=folder) as name:
-            _unpack(source, copy := Path(name))
+        with lock, scratch_folder(folder, folder) as copy:
+            _unpack(source, copy)
             erasures = _known_erasures(folder, store)
             if not (erasures or store.address or is_served(copy) or is_served(folder)):
                 state = open_state(copy, None)

@@ -11,6 +11,7 @@ from nextclick.models.spec import parse_spec
 from nextclick.runtime.searcher import Searcher
 from nextclick.runtime.writer import Writer
 from nextclick.storage.index_arrays import arrays_of, index_from
+from nextclick.storage.migration import present_arrays
 from nextclick.storage.model_files import Base, Manifest, open_folder, write_folder
 
 
@@ -29,8 +30,9 @@ def to_arrays(writer: Writer) -> tuple[dict[str, Array], dict[str, Any]]:
 def from_arrays(
     arrays: Mapping[str, Array], model: str, timed: bool, max_session_clicks: int
 ) -> Writer:
+    arrays = present_arrays(arrays, max_session_clicks, timed)
     config, catalogue = parse_spec(model), catalogue_from(arrays)
-    index = index_from(arrays, max_session_clicks, timed, len(catalogue))
+    index = index_from(arrays, max_session_clicks, len(catalogue))
     trained = config.trained_from(arrays, catalogue)
     numbers = saved_numbers(arrays, len(catalogue), index.total("items"))
     return Writer(Searcher(index, config, trained, catalogue, numbers))

@@ -10,7 +10,6 @@ from nextclick.data.event_types import PURCHASE
 from nextclick.data.id_texts import IdTexts
 from nextclick.data.ids import Id
 from nextclick.data.text_arrays import Texts
-from nextclick.data.units import DAY
 from nextclick.errors import DamagedError
 from nextclick.index.build import MAX_CLICKS, Sizes, add_pruned, allocate, derive_tables
 from nextclick.index.clock import Clock
@@ -21,7 +20,6 @@ from nextclick.index.popularity import DECAYED_COUNT, empty_popularity
 from nextclick.jit import Array, i64, kernel
 from nextclick.storage.mapping import with_room
 
-_ROW_TIMES_END = 3650 * DAY  # version 1 kept no clock, but no real click is from the 1970s
 _KINDS: dict[str, Any] = {
     "session_keys": np.int64,
     "session_lengths": np.uint16,
@@ -32,6 +30,10 @@ _KINDS: dict[str, Any] = {
     "spans": SPAN,
 }
 _OPTIONAL: dict[str, Any] = {"values": np.float64, "visitor_keys": np.int64, "visitor_links": LINK}
+
+
+def json_array(value: object) -> Array:
+    return np.frombuffer(msgspec.json.encode(value), np.uint8)
 
 
 def _popularity_arrays(index: Index) -> dict[str, Array]:
@@ -66,7 +68,7 @@ def _restore_popularity(index: Index, half_lives: Array, saved: Array) -> None:
 def _id_arrays(ids: Sequence[Id]) -> dict[str, Array]:
     """JSON is the quickest way to a list of them, and many are never made into one."""
     if not isinstance(ids, IdTexts):
-        return {"item_ids": np.frombuffer(msgspec.json.encode(ids), np.uint8)}
+        return {"item_ids": json_array(ids)}
     data, starts = ids.texts.arrays
     return {"item_texts": data, "item_starts": starts, "item_integers": ids.integers.view(np.uint8)}
 
@@ -85,7 +87,7 @@ def arrays_of(index: Index) -> dict[str, Array]:
     """The arrays to save, for an index that has not changed since it was built or loaded."""
     held, sessions, clicks = index.arrays, index.total("sessions"), index.total("clicks")
     arrays = _id_arrays(index.vocabulary.ids[: index.total("items")]) | {
-        "clock": np.frombuffer(msgspec.json.encode(index.clock), np.uint8),
+        "clock": json_array(index.clock),
         "session_keys": index.directory.keys[:sessions],
         "session_lengths": held.sessions["length"][:sessions].copy(),
         "visits": held.events[:clicks],
@@ -142,7 +144,7 @@ def _decoded(arrays: Mapping[str, Array], name: str, kind: Any) -> Any:
         raise DamagedError(f"{name} cannot be read: {error}") from None
 
 
-def index_from(saved: Mapping[str, Array], bound: int, timed: bool, catalogue_size: int) -> Index:
+def index_from(saved: Mapping[str, Array], bound: int, catalogue_size: int) -> Index:
     """Checksums catch accidents. These checks also keep a folder made elsewhere within bounds."""
     arrays = {name: np.empty(0, kind) for name, kind in _OPTIONAL.items()} | dict(saved)
     for name, kind in (_KINDS | _OPTIONAL).items():
@@ -181,12 +183,7 @@ def index_from(saved: Mapping[str, Array], bound: int, timed: bool, catalogue_si
             fits and pruned[:-1].max(initial=0) < 2**31, "its counts of older sessions are wrong"
         )
         add_pruned(held, int(pruned[-1]), pruned[:-1].astype(np.uint32))
-    clock = _decoded(arrays, "clock", Clock) if "clock" in arrays else Clock(timed)
-    index = Index(held, directory, item_ids, clock)
-    if "clock" not in arrays and sizes.clicks:
-        clock.advance(index.total("now"))
-        if timed and index.total("now") > _ROW_TIMES_END:  # clicks were learned over untimed rows
-            clock.untimed_until = _ROW_TIMES_END
+    index = Index(held, directory, item_ids, _decoded(arrays, "clock", Clock))
     if arrays.keys() >= {"half_lives", "standings"}:
         _restore_popularity(index, arrays["half_lives"], arrays["standings"])
     return index

@@ -74,7 +74,7 @@ class Log(ABC):
 
     @abstractmethod
     def delete(self, entries: Sequence[tuple[int, Record]]) -> None:
-        """Drop records, each given with its position."""
+        """Drop records of any kind, each given with its position. `tidy` removes their traces."""
 
     @abstractmethod
     def lock(self) -> AbstractContextManager[object]:
@@ -106,9 +106,9 @@ class Log(ABC):
         """Replace `shared_results`."""
 
     def append(self, records: Sequence[Record], after: Cursor = START) -> Appended:
-        """Log all of the records durably, or none. An erasure deletes its sessions' events.
+        """Log all of the records durably, or none. Raises DivergedError unless `after` is sound.
 
-        Raises DivergedError unless `after` is sound.
+        An erasure deletes the events of its sessions, and of those that carry its visitor's key.
         """
         return self.prepare(records, after)()
 

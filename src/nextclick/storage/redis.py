@@ -1,4 +1,4 @@
-"""The event log in a Redis stream, which every replica reads whole."""
+"""The event log in Redis, which every replica reads whole."""
 
 import re
 import secrets
@@ -17,7 +17,7 @@ from redis.retry import Retry
 from nextclick.data.events import Event
 from nextclick.errors import InputError
 from nextclick.progress import notes
-from nextclick.storage import redis_scripts
+from nextclick.storage import migration, redis_scripts
 from nextclick.storage.log import (
     RECORDS_PER_PAGE,
     START,
@@ -61,7 +61,8 @@ class RedisLog(Log):
 
     def __init__(self, address: str, stream: str) -> None:
         self._prefix = f"{{{stream}}}:"
-        self._keys = [self._prefix + name for name in ("events", "log", "erased", "lasting")]
+        names = "events", "log", *migration.OLDER_REDIS_KEYS
+        self._keys = [self._prefix + name for name in names]
         try:
             parts = urlsplit(address)
             if parts.netloc and "@" in parts.path + parts.fragment + parts.query.partition("=")[0]:
@@ -80,10 +81,11 @@ class RedisLog(Log):
                 "--store takes an address such as redis://:PASSWORD@127.0.0.1:6379/0; in a "
                 "password, write / as %2F, ? as %3F and # as %23"
             ) from None
-        scripts = redis_scripts.READ, redis_scripts.APPEND, redis_scripts.DELETE, redis_scripts.MEND
-        self._read, self._append, self._delete, self._mend = map(
-            self._redis.register_script, scripts
-        )
+        register = self._redis.register_script
+        self._read = register(migration.READ_OLDER_REDIS + redis_scripts.READ)
+        self._append = register(migration.UPGRADE_REDIS + redis_scripts.APPEND)
+        self._delete = register(migration.UPGRADE_REDIS + redis_scripts.DELETE)
+        self._mend = register(migration.UPGRADE_REDIS + redis_scripts.MEND)
 
     @contextmanager
     def _failures(self) -> Iterator[None]:
@@ -92,8 +94,10 @@ class RedisLog(Log):
             yield
         except (redis.RedisError, OSError, msgspec.DecodeError) as error:
             text = str(error)
-            if text.startswith(("DIVERGED", "BROKEN")):
-                raise DivergedError(*[_MISSING] * text.startswith("BROKEN")) from None
+            if text.startswith("DIVERGED"):
+                raise DivergedError from None
+            if text.startswith("BROKEN"):
+                raise DivergedError(_MISSING) from None
             if "maxmemory" in text:
                 raise UnavailableError(
                     "Redis is full; raise its maxmemory, or set --retain-days"
@@ -102,6 +106,14 @@ class RedisLog(Log):
             if re.search("read.only replica", text):
                 raise UnavailableError("Redis is a read-only replica, not the primary") from None
             raise UnreachableError(f"Redis is not usable ({type(error).__name__})") from None
+
+    def _run(self, script: Any, *arguments: object) -> Any:
+        """A script that replies nil has done a part of a migration, and not yet its own work."""
+        reply = None
+        with self._failures():
+            while reply is None:
+                reply = script(self._keys, arguments)
+        return reply
 
     def warn_unless_durable(self) -> None:
         with suppress(redis.RedisError):
@@ -116,17 +128,17 @@ class RedisLog(Log):
         return ends | present
 
     def read(self, after: Cursor) -> Page:
+        history, last, is_last, members = self._run(self._read, *after, RECORDS_PER_PAGE)
+        rows = [member.split(b" ", 1) for member in members]
         with self._failures():
-            history, end, is_last, found = self._read(self._keys, [*after, RECORDS_PER_PAGE])
-            records, positions = list(map(decode, found[1::2])), list(map(int, found[::2]))
-        return Page(records, positions, Cursor(history.decode(), int(end)), bool(is_last))
+            records = [decode(text) for _, text in rows]
+        positions = [int(position) for position, _ in rows]
+        end = Cursor(history.decode(), last if is_last else positions[-1])
+        return Page(records, positions, end, bool(is_last))
 
     def _write(self, records: Sequence[Record], positions: Any, after: Cursor) -> Appended:
         packed = msgspec.msgpack.encode(list(map(_fields, records, positions)))
-        with self._failures():
-            history, _, last, fresh = self._append(
-                self._keys, [*after, secrets.token_hex(8), packed]
-            )
+        history, last, fresh = self._run(self._append, *after, secrets.token_hex(8), packed)
         is_alone = last == after.position + sum(fresh)
         return Appended(list(map(bool, fresh)), Cursor(history.decode(), last), is_alone)
 
@@ -145,8 +157,7 @@ class RedisLog(Log):
             (str(position), *(_event_fields(r) if isinstance(r, Event) else ("", "", "")))
             for position, r in entries
         ]
-        with self._failures():
-            self._delete(self._keys, [*START, msgspec.msgpack.encode(rows)])
+        self._run(self._delete, *START, msgspec.msgpack.encode(rows))
 
     @contextmanager
     def lock(self) -> Iterator[None]:
@@ -169,9 +180,8 @@ class RedisLog(Log):
                 lock.release()
 
     def mend(self, held: Cursor) -> None:
-        with self._failures():
-            if not self._mend(self._keys, [held.position, secrets.token_hex(8)]):
-                raise UnavailableError(_MISSING)
+        if not self._run(self._mend, held.position, secrets.token_hex(8)):
+            raise UnavailableError(_MISSING)
 
     def clear(self) -> None:
         """Remove all that is kept under this stream's name."""

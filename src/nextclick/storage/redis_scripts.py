@@ -1,21 +1,22 @@
 """The Lua scripts that make each use of the Redis log one atomic step.
 
-KEYS are the stream, whose entry n has the id n-0; a hash of facts about it; and two sorted sets
-that only version 1 wrote. Beside them, STREAM:SESSION maps each of a session's event ids to its
-position, and STREAM:v:VISITOR is the set of a visitor's sessions.
+KEYS begin with the records and a hash of facts about them. The records are a sorted set, whose
+members are "POSITION TEXT" with the position as their score. A stream would not do: XDEL only
+marks an entry, so its bytes stay in memory and in every file that Redis writes afterwards.
+
+Beside them, RECORDS:SESSION maps each of a session's event ids to its position, and
+RECORDS:v:VISITOR is the set of a visitor's sessions.
+"""
+
+FACTS = """
+local records, facts = KEYS[1], KEYS[2]
+local history, last, length, node = unpack(
+  redis.call('HMGET', facts, 'identity', 'last', 'length', 'node'))
+last, length = tonumber(last or 0), tonumber(length or 0)
 """
 
 # ARGV begins with a cursor's history and position.
-_CHECK = """
-local stream, facts = KEYS[1], KEYS[2]
-local history, last, length, node = unpack(
-  redis.call('HMGET', facts, 'identity', 'last', 'length', 'node'))
-last = tonumber(last or 0)
-if history and not length then  -- version 1 listed its erased positions instead
-  length = last - (redis.call('HGET', facts, 'trimmed') or 0) - redis.call('ZCARD', KEYS[3])
-end
-length = tonumber(length or 0)
-if redis.call('XLEN', stream) ~= length then return redis.error_reply('BROKEN log') end
+CHECK_CURSOR = """
 if ARGV[1] ~= '' then
   local stop = ARGV[1] == history and last or redis.call('HGET', facts, 'end:' .. ARGV[1])
   if not stop or tonumber(stop) < tonumber(ARGV[2]) then
@@ -24,34 +25,27 @@ if ARGV[1] ~= '' then
 end
 """
 
-# ARGV[3] is the most records. Version 1 moved what retention spared out of the stream.
+_CHECKED = f"""{FACTS}
+if redis.call('ZCARD', records) ~= length then return redis.error_reply('BROKEN log') end
+{CHECK_CURSOR}"""
+
+# ARGV[3] is the most records. The reply's third part is 1 if no more follow.
 READ = (
-    _CHECK
+    _CHECKED
     + """
-local found, after, most = {}, ARGV[2], tonumber(ARGV[3])
-local trimmed = redis.call('HGET', facts, 'trimmed') or 0
-local spared = redis.call('ZRANGEBYSCORE', KEYS[4], '(' .. after, trimmed, 'LIMIT', 0, most)
-for _, row in ipairs(spared) do
-  found[#found + 1], found[#found + 2] = string.match(row, '(%d+) (.*)')
-end
-if #found == 0 then
-  for _, entry in ipairs(redis.call('XRANGE', stream, after .. '-1', '+', 'COUNT', most)) do
-    found[#found + 1], found[#found + 2] = string.match(entry[1], '%d+'), entry[2][2]
-  end
-  if #found < 2 * most then return {history or '', last, 1, found} end
-end
-return {history, found[#found - 1], 0, found}
+local found = redis.call('ZRANGEBYSCORE', records, '(' .. ARGV[2], '+inf', 'LIMIT', 0, ARGV[3])
+return {history or '', last, #found < tonumber(ARGV[3]) and 1 or 0, found}
 """
 )
 
 # ARGV[3] names a new history, in case one is due. ARGV[4] is a MessagePack list that has, for
 # each record: its kind, sessions, visitor, event id or time, position or '', and text.
 APPEND = (
-    _CHECK
+    _CHECKED
     + """
-local records, before, fresh = cmsgpack.unpack(ARGV[4]), last, {}
+local rows, fresh = cmsgpack.unpack(ARGV[4]), {}
 -- A full Redis refuses only a script's first write, so a deletion lets an erasure through.
-if records[1] and records[1][1] == 'erase' then redis.call('HDEL', facts, 'nothing') end
+if rows[1] and rows[1][1] == 'erase' then redis.call('HDEL', facts, 'nothing') end
 -- This id changes at each restart and failover, when the last writes may have gone.
 local info = redis.pcall('INFO', 'replication')
 local now = type(info) == 'string' and string.match(info, 'master_replid:(%x+)') or 'unknown'
@@ -60,78 +54,84 @@ if now ~= node or not history then
   if history then redis.call('HSET', facts, 'end:' .. history, last) end
   history = ARGV[3]
   redis.call('HSET', facts, 'identity', history)
-  redis.call('DEL', KEYS[3])
 end
 local function add(text, given)
   last, length = given ~= '' and tonumber(given) or last + 1, length + 1
   local position = string.format('%d', last)
-  redis.call('XADD', stream, position .. '-0', 'event', text)
+  redis.call('ZADD', records, position, position .. ' ' .. text)
   return position
 end
 local function erase(session)
-  for _, old in ipairs(redis.call('HVALS', stream .. ':' .. session)) do
-    length = length - redis.call('XDEL', stream, old .. '-0')
+  for _, old in ipairs(redis.call('HVALS', records .. ':' .. session)) do
+    length = length - redis.call('ZREMRANGEBYSCORE', records, old, old)
   end
-  return redis.call('DEL', stream .. ':' .. session) == 1
+  return redis.call('DEL', records .. ':' .. session) == 1
 end
-for number, record in ipairs(records) do
-  local kind, sessions, visitor, label, given, text = unpack(record)
+for number, row in ipairs(rows) do
+  local kind, sessions, visitor, label, given, text = unpack(row)
   fresh[number] = 1
   if kind == 'event' then
-    local session = stream .. ':' .. sessions
+    local session = records .. ':' .. sessions
     local old = label ~= '' and redis.call('HGET', session, label)
-    if old and #redis.call('XRANGE', stream, old, old) > 0 then
+    if old and redis.call('ZCOUNT', records, old, old) > 0 then
       fresh[number] = 0
     else
       local position = add(text, given)
       redis.call('HSET', session, label ~= '' and label or position, position)
-      if visitor ~= '' then redis.call('SADD', stream .. ':v:' .. visitor, sessions) end
+      if visitor ~= '' then redis.call('SADD', records .. ':v:' .. visitor, sessions) end
     end
   else
     add(text, given)
     for session in string.gmatch(sessions, '%S+') do erase(session) end
     if visitor ~= '' then
-      for _, session in ipairs(redis.call('SMEMBERS', stream .. ':v:' .. visitor)) do
+      for _, session in ipairs(redis.call('SMEMBERS', records .. ':v:' .. visitor)) do
         if erase(session) and given == '' then
           add('["erase",' .. session .. ',' .. label .. ']', '')
         end
       end
-      redis.call('DEL', stream .. ':v:' .. visitor)
+      redis.call('DEL', records .. ':v:' .. visitor)
     end
   end
 end
 redis.call('HSET', facts, 'last', string.format('%d', last), 'length', length)
-return {history, before, last, fresh}
+return {history, last, fresh}
 """
 )
 
-# ARGV[3] lists each record's position, session, visitor and event id.
+# ARGV[3] lists each record's position and, for an event, its session, visitor and id.
 DELETE = (
-    _CHECK
+    _CHECKED
     + """
-for _, record in ipairs(cmsgpack.unpack(ARGV[3])) do
-  local position, session, visitor, label = unpack(record)
-  if redis.call('XDEL', stream, position .. '-0') == 1 then
-    length = length - 1
-    redis.call('HDEL', stream .. ':' .. session, label ~= '' and label or position)
-    redis.call('SREM', stream .. ':v:' .. visitor, session)
+local rows = cmsgpack.unpack(ARGV[3])
+redis.call('HDEL', facts, 'nothing')  -- as for an erasure
+for _, row in ipairs(rows) do
+  local position, session, visitor, label = unpack(row)
+  local removed = redis.call('ZREMRANGEBYSCORE', records, position, position)
+  length = length - removed
+  if removed == 1 and session ~= '' then
+    redis.call('HDEL', records .. ':' .. session, label ~= '' and label or position)
   end
 end
-redis.call('HSET', facts, 'length', length)
+for _, row in ipairs(rows) do
+  local _, session, visitor = unpack(row)
+  if visitor ~= '' and redis.call('EXISTS', records .. ':' .. session) == 0 then
+    redis.call('SREM', records .. ':v:' .. visitor, session)
+  end
+end
+return redis.call('HSET', facts, 'length', length)
 """
 )
 
-# Something else has removed entries. A model that holds them all (ARGV[1]) may start afresh.
+# Something else has removed records. A model that holds them all, up to the position ARGV[1],
+# may start the history ARGV[2] afresh.
 MEND = """
 local last, length = unpack(redis.call('HMGET', KEYS[2], 'last', 'length'))
-local entries = redis.call('XLEN', KEYS[1])
-if entries == tonumber(length or 0) then return 1 end
+local count = redis.call('ZCARD', KEYS[1])
+if count == tonumber(length or 0) then return 1 end
 if tonumber(ARGV[1]) < tonumber(last or 1) then return 0 end
-local newest = redis.call('XREVRANGE', KEYS[1], '+', '-', 'COUNT', 1)[1]
-last = last or math.max(ARGV[1], newest and string.match(newest[1], '%d+') or 0)
-local trimmed = redis.call('HGET', KEYS[2], 'trimmed') or 0
+local newest = redis.call('ZRANGE', KEYS[1], -1, -1, 'WITHSCORES')[2]
+last = last or math.max(ARGV[1], newest or 0)
 redis.call('DEL', KEYS[2])
-redis.call('HSET', KEYS[2], 'identity', ARGV[2], 'last', last, 'length', entries)
-redis.call('HSET', KEYS[2], 'trimmed', trimmed)
+redis.call('HSET', KEYS[2], 'identity', ARGV[2], 'last', last, 'length', count)
 return 1
 """

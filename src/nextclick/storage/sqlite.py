@@ -7,14 +7,13 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
 from functools import partial
-from itertools import count
 from pathlib import Path
 from typing import Any
 
 import msgspec
 
 from nextclick.data.events import Event
-from nextclick.errors import InputError
+from nextclick.storage import migration
 from nextclick.storage.log import (
     RECORDS_PER_PAGE,
     START,
@@ -24,7 +23,7 @@ from nextclick.storage.log import (
     Log,
     Page,
 )
-from nextclick.storage.model_files import VERSION, lock_file
+from nextclick.storage.model_files import lock_file
 from nextclick.storage.records import (
     CatalogueChange,
     Erasure,
@@ -33,28 +32,16 @@ from nextclick.storage.records import (
     decode,
     encode,
 )
+from nextclick.storage.sqlite_turns import Turn, when_free
 from nextclick.threads import before_waiting
 
 FILE = "clicks.sqlite"
 FILES = FILE, f"{FILE}-wal", f"{FILE}-shm"
-_WAIT_SECONDS = 5.0
 _QUICK_RECORDS = 512
 _SLOW_KINDS = {Erasure, CatalogueChange}
 
-_UPGRADES = {
-    0: [
-        "CREATE TABLE events (position INTEGER PRIMARY KEY, session INTEGER, click_id TEXT,"
-        " event BLOB NOT NULL, visitor INTEGER)",
-        "CREATE UNIQUE INDEX by_session ON events (session, click_id) WHERE session IS NOT NULL",
-    ],
-    1: ["ALTER TABLE events ADD COLUMN visitor INTEGER"],
-}
-_HISTORIES = {
-    0: "SELECT '', 0 WHERE 0",
-    1: "SELECT identity, coalesce((SELECT seq FROM sqlite_sequence), 0) FROM log",
-    2: "SELECT name, last FROM histories ORDER BY number",
-}
-_PRESENT = "SELECT name, last FROM histories ORDER BY number DESC LIMIT 1"
+_HISTORIES = "SELECT name, last FROM histories ORDER BY number"
+_PRESENT = f"{_HISTORIES} DESC LIMIT 1"
 _ADD_HISTORY = "INSERT OR REPLACE INTO histories (name, last) VALUES (?, ?)"
 _INSERT = (
     "INSERT OR IGNORE INTO events (position, session, click_id, event, visitor)"
@@ -95,6 +82,7 @@ class SqliteLog(Log):
 
     def _open(self) -> None:
         path, mode = Path(self._paths[0]), "mode=rw"
+        self._turn = Turn(self._folder)
         if self._write:
             with suppress(FileExistsError):
                 path.touch(0o600, exist_ok=False)
@@ -105,35 +93,21 @@ class SqliteLog(Log):
             connect = partial(sqlite3.connect, address, uri=True, check_same_thread=False)
             self._db = connect(timeout=0, isolation_level=None)
             self._probe = connect(timeout=0)  # for `is_at`, which must not wait for a commit
-            self._version = self._execute("PRAGMA user_version").fetchone()[0]
-            if self._version > VERSION:
-                raise InputError(f"{path} is from a newer nextclick; upgrade nextclick")
+            version = when_free(migration.sqlite_version, self._db, str(path))
             if self._write:
-                self._set_up()
+                self._set_up(version)
+            else:
+                when_free(migration.view_as_present, self._db, version)
         self._inodes = list(map(_inode, self._paths[:2]))
         self._has_begun, self._has_traces = False, self._write
 
-    def _set_up(self) -> None:
+    def _set_up(self, version: int) -> None:
         # Each click rewrites a page of the index, so pages are small.
         for setting in ("page_size = 1024", "journal_mode = WAL", *_SETTINGS):
             self._execute(f"PRAGMA {setting}").fetchall()
-        if self._version == VERSION:
-            return
-        self._execute("BEGIN IMMEDIATE")
-        if (version := self._execute("PRAGMA user_version").fetchone()[0]) < VERSION:
-            histories = self._db.execute(_HISTORIES[version]).fetchall()
-            for statement in (
-                *_UPGRADES[version],
-                "DROP TABLE IF EXISTS log",
-                "CREATE INDEX by_visitor ON events (visitor) WHERE visitor IS NOT NULL",
-                "CREATE TABLE histories"
-                " (number INTEGER PRIMARY KEY, name TEXT UNIQUE, last INTEGER NOT NULL)",
-                f"PRAGMA user_version = {VERSION}",
-            ):
-                self._db.execute(statement)
-            self._db.executemany(_ADD_HISTORY, histories or [(secrets.token_hex(8), 0)])
-        self._db.commit()
-        self._version = VERSION
+        if migration.is_older_sqlite(version):
+            with self._transaction():  # another process may have upgraded it meanwhile
+                migration.upgrade_sqlite(self._db, migration.sqlite_version(self._db, FILE))
 
     @contextmanager
     def _failures(self) -> Iterator[None]:
@@ -142,6 +116,7 @@ class SqliteLog(Log):
         except BaseException as error:
             with suppress(sqlite3.Error, AttributeError):
                 self._db.rollback()
+            self._turn.end()
             if isinstance(error, sqlite3.OperationalError) and "no such" not in str(error):
                 raise UnavailableError(f"{FILE} cannot be used: {error}") from None
             if isinstance(error, sqlite3.Error | msgspec.DecodeError | UnicodeError):
@@ -152,20 +127,22 @@ class SqliteLog(Log):
             raise
 
     def _execute(self, statement: str) -> sqlite3.Cursor:
-        """SQLite's own waiting sleeps too long between tries for workers that take turns."""
-        for tries in count():
-            try:
-                return self._db.execute(statement)
-            except sqlite3.OperationalError as error:
-                if error.sqlite_errorcode & 0xFF != sqlite3.SQLITE_BUSY:
-                    raise
-                before_waiting()
-                if tries == 0:
-                    deadline = time.monotonic() + _WAIT_SECONDS
-                elif time.monotonic() > deadline:
-                    raise
-                time.sleep(min(1e-4 * (1 + tries // 20), 0.005))
-        raise AssertionError
+        return when_free(self._db.execute, statement)
+
+    def _begin(self) -> None:
+        self._turn.take()
+        self._execute("BEGIN IMMEDIATE")
+
+    def _commit(self) -> None:
+        self._db.commit()  # which may checkpoint, so the turn must outlast it
+        self._turn.end()
+
+    @contextmanager
+    def _transaction(self) -> Iterator[None]:
+        with self._failures():
+            self._begin()
+            yield
+            self._commit()
 
     def _check_place(self) -> None:
         if list(map(_inode, self._paths[:2])) != self._inodes and self._write:
@@ -174,11 +151,10 @@ class SqliteLog(Log):
     def histories(self) -> dict[str, int]:
         with self._failures():
             self._check_place()
-            return dict(self._execute(_HISTORIES[self._version]).fetchall())
+            return dict(self._execute(_HISTORIES).fetchall())
 
     def _end(self, after: Cursor) -> Cursor:
-        present = self._execute(_PRESENT if self._version == VERSION else _HISTORIES[self._version])
-        end = Cursor(*(present.fetchall() or [START])[0])
+        end = Cursor(*(self._execute(_PRESENT).fetchall() or [START])[0])
         if end != after and not self.holds(after):
             raise DivergedError
         return end
@@ -230,7 +206,7 @@ class SqliteLog(Log):
         if slow or len(records) > _QUICK_RECORDS:
             before_waiting()
         with self._failures():  # inserts only reach memory; it is the commit that waits
-            self._execute("BEGIN IMMEDIATE")
+            self._begin()
             history, before = self._end(after)
             history, last = history if self._has_begun else secrets.token_hex(8), before
             if Erasure in slow:
@@ -243,7 +219,7 @@ class SqliteLog(Log):
 
         def commit() -> Appended:
             with self._failures():
-                self._db.commit()
+                self._commit()
             self._check_place()
             self._has_begun = True
             if Erasure in slow:
@@ -253,30 +229,28 @@ class SqliteLog(Log):
         return commit
 
     def insert(self, page: Page, histories: dict[str, int]) -> None:
-        with self._failures():
-            self._execute("BEGIN IMMEDIATE")
+        with self._transaction():
             if page.records:
                 self._put(page.positions, page.records, Erasure in map(type, page.records))
             if histories:
                 own = secrets.token_hex(8), page.end.position
                 self._db.executemany(_ADD_HISTORY, [*histories.items(), own])
-            self._db.commit()
 
     def delete(self, entries: Sequence[tuple[int, Record]]) -> None:
-        with self._failures():
-            self._execute("BEGIN IMMEDIATE")
+        with self._transaction():
             positions = [entry[:1] for entry in entries]
             self._db.executemany("DELETE FROM events WHERE position = ?", positions)
-            self._db.commit()
         self._has_traces = True
         time.sleep(0.002)  # the service's turn to write
 
     def tidy(self) -> None:
         """Deleted rows live on in the write-ahead file until no reader keeps it from emptying."""
         if self._has_traces:
-            with suppress(sqlite3.Error):
+            with suppress(UnavailableError), self._failures():
+                self._turn.take()
                 ((is_busy, *_),) = self._db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchall()
                 self._has_traces = bool(is_busy)
+                self._turn.end()
 
     def lock(self) -> AbstractContextManager[object]:
         return lock_file(self._folder / "log.lock")
@@ -289,6 +263,7 @@ class SqliteLog(Log):
                     Path(path).unlink(missing_ok=True)
             del self._probe  # it closes once the event loop has done with it
             self._db.close()
+            self._turn.close()
             self._open()
         self._has_begun = False
 
@@ -303,3 +278,4 @@ class SqliteLog(Log):
     def close(self) -> None:
         self._probe.close()
         self._db.close()
+        self._turn.close()
