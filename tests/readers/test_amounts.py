@@ -60,3 +60,7 @@ def test_an_earlier_file_shows_the_decimal_mark(tmp_path):
 def test_a_quantity_may_have_a_unit():
     log = purchases(price="2", quantity=["3 pcs", "x4", "5x", "0.5 kg"])
     assert read_clicks(log).values.tolist() == [6, 8, 10, 1]
+
+
+def test_one_late_amount_shows_the_decimal_mark():
+    assert in_log([f"1.{n}" for n in range(100, 999)] + ["9,50"])[0] == 1100

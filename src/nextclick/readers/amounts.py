@@ -5,7 +5,8 @@ import polars as pl
 from nextclick.catalogue.prices import AMBIGUOUS, decimal_mark, read_price
 from nextclick.errors import InputError
 
-_SAMPLE = 1000  # distinct values of a column, which show its decimal mark
+_SAMPLE = 100  # distinct values of a column, which show its decimal mark
+_AMBIGUOUS = rf"^\D*{AMBIGUOUS.pattern}\D*$"
 _UNIT = r"^x\s*|\s*x$|\s+\p{L}+\.?$"  # as in x2, 2x and 2 pcs
 
 
@@ -14,8 +15,9 @@ def decimal_mark_in(columns: list[pl.Series]) -> str | None:
     sample: list[str] = []
     for column in columns:
         if column.dtype == pl.String:
-            marked = column.filter(column.str.contains("[.,]"))
-            sample += marked.unique(maintain_order=True).head(_SAMPLE).to_list()
+            marked = column.filter(column.str.contains("[.,]")).unique(maintain_order=True)
+            telling = marked.filter(~marked.str.contains(_AMBIGUOUS))
+            sample += telling.head(_SAMPLE).to_list()
     return decimal_mark(sample)
 
 
@@ -36,7 +38,7 @@ def amounts(column: pl.Series, mark: str | None) -> pl.Series:
     numbers = text.cast(pl.Float64, strict=False)
     needs_parser = numbers.is_null()
     if mark != ".":
-        needs_parser |= text.str.contains(f"^-?{AMBIGUOUS.pattern}$")
+        needs_parser |= text.str.contains(_AMBIGUOUS)
     written = text.filter(needs_parser).unique()
     written = written.filter(written.str.contains(r"\d"))
     if len(written):
@@ -47,6 +49,6 @@ def amounts(column: pl.Series, mark: str | None) -> pl.Series:
 
 def quantities(column: pl.Series, mark: str | None) -> pl.Series:
     """As `amounts`, where a number may have a unit."""
-    if column.dtype == pl.String:
+    if column.dtype == pl.String and column.cast(pl.Float64, strict=False).has_nulls():
         column = column.str.replace(_UNIT, "")
     return amounts(column, mark)
