@@ -38,7 +38,7 @@ import socket, sys, uvicorn, uvloop
 from starlette.applications import Starlette
 from starlette.responses import Response
 from starlette.routing import Route
-from nextclick.serving.http.server import uvicorn_config
+from nextclick.serving.http.process import uvicorn_config
 
 async def empty(request):
     await request.body()

@@ -7,7 +7,7 @@ from threading import Thread
 import uvicorn
 from playwright.sync_api import expect
 
-from nextclick.serving.http.server import uvicorn_config
+from nextclick.serving.http.process import uvicorn_config
 
 API_KEY, ADMIN_KEY = "api-key-of-the-tests", "admin-key-of-the-tests"
 PATIENCE_MS = 30_000

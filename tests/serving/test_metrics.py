@@ -1,7 +1,7 @@
 import pytest
 
 from nextclick.data.units import MINUTE
-from nextclick.serving.metrics import Metrics, summed
+from nextclick.serving.metrics import Metrics, merged, summed
 from nextclick.serving.sessions import LastLists, OpenSessions
 
 
@@ -13,12 +13,12 @@ def test_workers_counts_add_up_and_latencies_are_true():
     for metrics in (first, second):
         metrics.observe("GET /", 422, 9, True)
         metrics.refused("GET /", 422, "why")
-    merged = first.merged([second.to_bytes()])
-    total = summed(merged.recent())
+    both = merged([first, second])
+    total = summed(both.recent())
     assert (total.requests, total.errors) == (101, {("GET /", 422, "why"): 2})
     assert total.milliseconds(0.5) == pytest.approx(12.3, rel=0.05)
     assert total.milliseconds(0.99) == pytest.approx(1850, rel=0.05)
-    assert merged.routes["GET /"].statuses == {200: 99, 422: 2}
+    assert both.routes["GET /"].statuses == {200: 99, 422: 2}
     assert first.routes["GET /"].statuses == {200: 49, 422: 1}
 
 
@@ -36,5 +36,13 @@ def test_a_view_is_a_hit_in_any_list_since_the_last_one():
     lists = LastLists()
     for placement, items in (("", [7]), ("", ["b"]), ("side", ["c"])):
         lists.add(1, placement, items)
-    assert lists.judge(1, "7") == {"": True, "side": False}
-    assert lists.judge(1, "7") == {}
+    assert lists.take_hits(1, "7") == {"": True, "side": False}
+    assert lists.take_hits(1, "7") == {}
+
+
+def test_the_latest_lists_are_kept_when_a_session_gets_many():
+    lists = LastLists()
+    for number in range(100):
+        lists.add(-5, f"list-{number}", [f"item-{number}-{place}" for place in range(60)])
+    hits = lists.take_hits(-5, "item-99-49")
+    assert hits.pop("list-99") and "list-98" in hits and not any(hits.values())

@@ -178,7 +178,7 @@ def test_workers_share_one_port_and_a_dead_one_is_replaced(serve, folder):
         asked = [c.post("/v1/recommend", json={"session_id": number}).json() for c in (two, one)]
         assert asked[0] == asked[1] and item not in asked[0]["items"]
         one, two = two, one
-    assert server.metric("clicks_total") == 8
+    wait_for(lambda: server.metric("clicks_total") == 8)
     with clicking([server]) as acknowledged:
         for victim in sorted(workers()):
             os.kill(victim, signal.SIGKILL)

@@ -70,7 +70,11 @@ def test_a_gap_is_never_passed_over(serve, folder, store, tmp_path):
     wait_for(lambda: "Ready" in late.notes)
     has_clicks([first, late], 3)
     store.client.flushall()
-    assert first.send(("v", "d"), ("v", "a", None, "a")).json() == {"accepted": 1, "duplicates": 1}
+    assert first.send(("v", "d"), ("v", "a", None, "a")).json() == {
+        "accepted": 1,
+        "duplicates": 1,
+        "ignored": 0,
+    }
     has_clicks([first, late], 4)
     assert store.client.zcard(STREAM) == 4
 

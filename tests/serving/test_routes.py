@@ -21,7 +21,11 @@ def test_http_and_the_library_give_the_same_lists(serve, blend, shop, tmp_path):
     now = int(time.time())
     clicks = [(f"v{n % 40}", n * n % 90 + 1, now - 500 + n * 7 % 300) for n in range(300)]
     for start in range(0, 300, 50):
-        assert server.send(*clicks[start : start + 50]).json() == {"accepted": 50, "duplicates": 0}
+        assert server.send(*clicks[start : start + 50]).json() == {
+            "accepted": 50,
+            "duplicates": 0,
+            "ignored": 0,
+        }
     for click in clicks:
         model.learn_click(*click)
     rules = {"n": 7, "exclude": [1], "where": {"category": "Camping"}, "explain": True}

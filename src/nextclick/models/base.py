@@ -65,6 +65,10 @@ class Model(msgspec.Struct, frozen=True, kw_only=True):
         """The trained arrays, less any trace of items that this index has forgotten."""
         return trained
 
+    def measure_log(self, index: Index) -> Trained:
+        """Arrays for `parameters` that take a pass over the log. It is made once for each index."""
+        return {}
+
     def prepare(
         self, index: Index, catalogue: "Catalogue", numbers: Array, trained: Trained
     ) -> Trained:

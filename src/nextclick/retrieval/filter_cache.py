@@ -46,7 +46,7 @@ class FilterCache:
     Attributes:
         numbers: The item of each row of the catalogue.
         rows: The row of each item, plus one; 0 for an item without.
-        described: Whether each item is in the catalogue.
+        in_catalogue: Whether each item is in the catalogue.
         plain: What may be listed when there is no `where`.
         version: Moves on with every change.
     """
@@ -56,9 +56,9 @@ class FilterCache:
         self._index, self._catalogue, self._lock = index, catalogue, catalogue.lock
         self._numbers = Growing(NO_ITEMS if numbers is None else numbers)
         self._room, self.version = len(index.arrays.items), 0
-        self.rows, self.described = np.zeros(self._room, np.uint32), np.zeros(self._room, bool)
+        self.rows, self.in_catalogue = np.zeros(self._room, np.uint32), np.zeros(self._room, bool)
         self._number_rows(0, locked=False)
-        self.described[self.numbers] = catalogue.states[: len(catalogue)] == PRESENT
+        self.in_catalogue[self.numbers] = catalogue.states[: len(catalogue)] == PRESENT
         permitted = np.zeros(self._room, bool) if catalogue.closed else np.ones(self._room, bool)
         permitted[self.numbers] = listable = catalogue.listable(slice(None))
         active = catalogue.closed or not listable.all()
@@ -88,7 +88,7 @@ class FilterCache:
         catalogue, changed = self._catalogue, rows.tolist()
         self._number_rows(len(self.numbers), locked=True)
         items, listable = self.numbers[rows], catalogue.listable(rows)
-        self.described[items], self.plain.permitted[items] = (
+        self.in_catalogue[items], self.plain.permitted[items] = (
             catalogue.states[rows] == PRESENT,
             listable,
         )

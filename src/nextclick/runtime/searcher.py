@@ -76,16 +76,22 @@ class Searcher:
         catalogue: Catalogue | None = None,
         numbers: Array | None = None,
     ) -> None:
-        self.index, self.catalogue = index, Catalogue() if catalogue is None else catalogue
-        self.filter_cache = FilterCache(index, self.catalogue, numbers)
-        self._requests = Requests(index, self.catalogue, self.filter_cache)
+        self.index = index
+        self._use_catalogue(Catalogue() if catalogue is None else catalogue, numbers)
+        self._measured = model.measure_log(index)
         self._use(model, trained or {})
+
+    def _use_catalogue(self, catalogue: Catalogue, numbers: Array | None) -> None:
+        self.catalogue = catalogue
+        self.filter_cache = FilterCache(self.index, catalogue, numbers)
+        self._requests = Requests(self.index, catalogue, self.filter_cache)
 
     def _use(self, model: Model, trained: Trained) -> None:
         index = self.index
         trained = model.retained(trained, index)
         self.model, self.trained = model, trained
-        self.prepared = model.prepare(index, self.catalogue, self.filter_cache.numbers, trained)
+        prepared = model.prepare(index, self.catalogue, self.filter_cache.numbers, trained)
+        self.prepared = prepared | self._measured
         model.parameters(index, self.prepared)  # builds what the model keeps in the index
         index.popularity_for(FILL_HALF_LIFE)
         self._idle: list[_Workspace] = []
@@ -94,12 +100,17 @@ class Searcher:
     def with_model(self, model: Model, trained: Trained) -> "Searcher":
         """Another searcher on the same index and catalogue. No writer may be at work."""
         other = copy(self)
+        if model != self.model:
+            other._measured = model.measure_log(self.index)
         other._use(model, trained)
         return other
 
     def with_catalogue(self, catalogue: Catalogue) -> "Searcher":
         """Another searcher on the same index, with a changed copy of its catalogue."""
-        return Searcher(self.index, self.model, self.trained, catalogue, self.filter_cache.numbers)
+        other = copy(self)
+        other._use_catalogue(catalogue, self.filter_cache.numbers)
+        other._use(self.model, self.trained)
+        return other
 
     def _take_workspace(self) -> _Workspace:
         index = self.index

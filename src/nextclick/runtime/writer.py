@@ -263,7 +263,7 @@ class Writer:
     def clicked_ids(self) -> KnownItems:
         """A sample of the items, by which an item table's column of ids is told."""
         searcher = self.searcher
-        index, described = searcher.index, searcher.filter_cache.described
+        index, described = searcher.index, searcher.filter_cache.in_catalogue
         degrees = index.arrays.items["degree"][: index.total("items")].astype(np.int64)
         items = np.flatnonzero((degrees > 0) | described[: len(degrees)])
         if len(items) > _SAMPLED_ITEMS:

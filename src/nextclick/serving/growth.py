@@ -79,9 +79,9 @@ class Growth:
         self._uses, now = uses, time.monotonic()
         if not self._samples or now - self._samples[-1][0] >= _SAMPLE_SECONDS:
             self._samples.append((now, uses))
-        self._judge()
+        self._check_limits()
 
-    def _judge(self) -> None:
+    def _check_limits(self) -> None:
         refusal, warnings = "", []
         for name, (used, limit) in self._uses.items():
             level = (used >= WARNING_SHARE * limit) + (used >= limit)

@@ -3,7 +3,6 @@
 import math
 import time
 from bisect import bisect_left
-from collections import Counter
 from collections.abc import Iterable
 from typing import Any
 
@@ -16,7 +15,7 @@ _CAUSES_KEPT = 20  # in a period
 _CAUSE_LENGTH = 200
 
 
-class Tally(msgspec.Struct):
+class PeriodCounts(msgspec.Struct):
     """Counts over some span of time. A list that had no placement counts under ""."""
 
     requests: int = 0
@@ -24,14 +23,20 @@ class Tally(msgspec.Struct):
     slowest: float = 0
     latencies: dict[int, int] = {}  # by step
     errors: dict[tuple[str, int, str], int] = {}  # by route, status and cause
-    judged: dict[str, int] = {}  # views that followed a list, by placement
+    followed: dict[str, int] = {}  # views that followed a list, by placement
     hits: dict[str, int] = {}
 
-    def add(self, other: "Tally") -> None:
+    def add(self, other: "PeriodCounts") -> None:
         self.requests, self.clicks = self.requests + other.requests, self.clicks + other.clicks
         self.slowest = max(self.slowest, other.slowest)
-        for name in ("latencies", "errors", "judged", "hits"):
+        for name in ("latencies", "errors", "followed", "hits"):
             _add_counts(getattr(self, name), getattr(other, name))
+
+    def add_view(self, hits: dict[str, bool]) -> None:
+        """For each placement whose list it followed, whether it was of a listed item."""
+        for placement, is_hit in hits.items():
+            self.followed[placement] = self.followed.get(placement, 0) + 1
+            self.hits[placement] = self.hits.get(placement, 0) + is_hit
 
     def milliseconds(self, share: float) -> float | None:
         """A quantile of the latencies."""
@@ -43,7 +48,7 @@ class Tally(msgspec.Struct):
 
     @property
     def hit_rate(self) -> float | None:
-        return sum(self.hits.values()) / sum(self.judged.values()) if self.judged else None
+        return sum(self.hits.values()) / sum(self.followed.values()) if self.followed else None
 
 
 def _add_counts(counts: dict[Any, Any], others: dict[Any, Any]) -> None:
@@ -51,10 +56,10 @@ def _add_counts(counts: dict[Any, Any], others: dict[Any, Any]) -> None:
         counts[key] = counts.get(key, 0) + count
 
 
-def summed(tallies: Iterable[Tally]) -> Tally:
-    total = Tally()
-    for tally in tallies:
-        total.add(tally)
+def summed(periods: Iterable[PeriodCounts]) -> PeriodCounts:
+    total = PeriodCounts()
+    for period in periods:
+        total.add(period)
     return total
 
 
@@ -65,26 +70,35 @@ class RouteCounts(msgspec.Struct):
     buckets: list[int] = msgspec.field(default_factory=lambda: [0] * (len(BOUNDS) + 1))
     seconds: float = 0
 
+    def add(self, other: "RouteCounts") -> None:
+        _add_counts(self.statuses, other.statuses)
+        self.buckets = list(map(sum, zip(self.buckets, other.buckets, strict=True)))
+        self.seconds += other.seconds
+
 
 class Metrics(msgspec.Struct):
     """No key holds an id."""
 
     started: float = msgspec.field(default_factory=time.time)
     open_sessions: int = 0
+    cpu_seconds: float = 0
     routes: dict[str, RouteCounts] = {}
-    periods: dict[int, Tally] = {}  # by their number since 1970
-    earlier: Tally = msgspec.field(default_factory=Tally)  # all periods before those
+    periods: dict[int, PeriodCounts] = {}  # by their number since 1970
+    earlier: PeriodCounts = msgspec.field(default_factory=PeriodCounts)  # all periods before those
 
-    def period(self) -> Tally:
-        if (tally := self.periods.get(number := int(time.time()) // PERIOD)) is None:
-            tally = self.periods[number] = Tally()
+    def period(self) -> PeriodCounts:
+        if (period := self.periods.get(number := int(time.time()) // PERIOD)) is None:
+            period = self.periods[number] = PeriodCounts()
             for old in [old for old in self.periods if old <= number - PERIODS]:
                 self.earlier.add(msgspec.structs.replace(self.periods.pop(old), errors={}))
-        return tally
+        return period
 
-    def recent(self) -> list[Tally]:
+    def recent(self) -> list[PeriodCounts]:
         now = int(time.time()) // PERIOD
-        return [self.periods.get(number) or Tally() for number in range(now - PERIODS + 1, now + 1)]
+        return [
+            self.periods.get(number) or PeriodCounts()
+            for number in range(now - PERIODS + 1, now + 1)
+        ]
 
     def observe(self, route: str, status: int, seconds: float, is_traffic: bool) -> None:
         counts = self.routes.get(route) or self.routes.setdefault(route, RouteCounts())
@@ -92,13 +106,13 @@ class Metrics(msgspec.Struct):
         counts.buckets[bisect_left(BOUNDS, seconds)] += 1
         counts.seconds += seconds
         if is_traffic:
-            tally = self.period()
-            tally.requests += 1
+            period = self.period()
+            period.requests += 1
             if status == 200:  # a refusal is quick, and would flatter the latencies
                 step = math.floor(_STEPS * math.log2(seconds + 1e-9))
-                tally.latencies[step] = tally.latencies.get(step, 0) + 1
-                if seconds > tally.slowest:
-                    tally.slowest = seconds
+                period.latencies[step] = period.latencies.get(step, 0) + 1
+                if seconds > period.slowest:
+                    period.slowest = seconds
 
     def refused(self, route: str, status: int, cause: str) -> None:
         errors, key = self.period().errors, (route, status, cause[:_CAUSE_LENGTH])
@@ -106,21 +120,16 @@ class Metrics(msgspec.Struct):
             key = route, status, "other causes"
         errors[key] = errors.get(key, 0) + 1
 
-    def to_bytes(self) -> bytes:
-        return msgspec.msgpack.encode(self)
 
-    def merged(self, others: Iterable[bytes]) -> "Metrics":
-        """A copy that also counts what other workers gave from `to_bytes`."""
-        total = Metrics()
-        for part in (self, *(msgspec.msgpack.decode(other, type=Metrics) for other in others)):
-            total.started = min(total.started, part.started)
-            total.open_sessions += part.open_sessions
-            total.earlier.add(part.earlier)
-            for number, tally in part.periods.items():
-                total.periods.setdefault(number, Tally()).add(tally)
-            for route, counts in part.routes.items():
-                own = total.routes.setdefault(route, RouteCounts())
-                own.statuses = dict(Counter(own.statuses) + Counter(counts.statuses))
-                own.buckets = list(map(sum, zip(own.buckets, counts.buckets, strict=True)))
-                own.seconds += counts.seconds
-        return total
+def merged(workers: Iterable[Metrics]) -> Metrics:
+    total = Metrics()
+    for part in workers:
+        total.started = min(total.started, part.started)
+        total.open_sessions += part.open_sessions
+        total.cpu_seconds += part.cpu_seconds
+        total.earlier.add(part.earlier)
+        for number, period in part.periods.items():
+            total.periods.setdefault(number, PeriodCounts()).add(period)
+        for route, counts in part.routes.items():
+            total.routes.setdefault(route, RouteCounts()).add(counts)
+    return total

@@ -1,12 +1,20 @@
-"""How the workers of one service reach each other: a socket each, in a private folder."""
+"""What the workers of one service share: a private folder, and their figures in it."""
 
 import asyncio
 import tempfile
-from collections.abc import Callable, Iterator
+import time
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import NamedTuple
 
-_WAIT_SECONDS = 2.0
+import msgspec
+
+from nextclick.data.timestamps import wall_clock
+from nextclick.serving.metrics import Metrics, merged
+from nextclick.serving.sessions import PRIVATE_MEMORY, OpenSessions
+
+_PUBLISH_SECONDS = 0.5
 
 
 @contextmanager
@@ -15,35 +23,53 @@ def scratch_folder() -> Iterator[Path]:
         yield Path(name)
 
 
-class Peers:
-    def __init__(self, folder: Path, number: int = 0, count: int = 1) -> None:
-        self.folder, self.number = folder, number
-        self._others = [str(folder / f"worker-{n}") for n in range(count) if n != number]
-        self._server: asyncio.Server | None = None
+class Peers(NamedTuple):
+    folder: Path
+    number: int = 0  # of this worker
+    workers: int = 1
+    last_lists: int = PRIVATE_MEMORY  # the descriptor of their `LastLists`
 
-    async def listen(self, share: Callable[[], bytes]) -> None:
-        def answer(_: asyncio.StreamReader, stream: asyncio.StreamWriter) -> None:
-            stream.write(share())
-            stream.close()
 
-        if self._others:
-            path = str(self.folder / f"worker-{self.number}")
-            self._server = await asyncio.start_unix_server(answer, path)
+class SharedMetrics:
+    """Each worker publishes its counts in a file, and its successor counts on from there.
 
-    async def _ask(self, path: str) -> bytes:
-        with suppress(OSError):  # it is being replaced
-            async with asyncio.timeout(_WAIT_SECONDS):
-                reader, stream = await asyncio.open_unix_connection(path)
-                try:
-                    return await reader.read()
-                finally:
-                    stream.close()
-        return b""
+    Totals come from the files alone, so they never fall, whichever worker is asked.
+    """
 
-    async def ask(self) -> list[bytes]:
-        """What each of the others shares."""
-        return list(filter(None, await asyncio.gather(*map(self._ask, self._others))))
+    def __init__(self, peers: Peers, open_sessions: OpenSessions) -> None:
+        self.open_sessions = open_sessions
+        self._files = [peers.folder / f"metrics-{number}" for number in range(peers.workers)]
+        self._own_file, self._is_alone = self._files[peers.number], peers.workers == 1
+        self.own = _read(self._own_file)
+        self._earlier_cpu_seconds = self.own.cpu_seconds
 
-    def close(self) -> None:
-        if self._server is not None:
-            self._server.close()
+    def _measure(self) -> None:
+        self.open_sessions.close_idle(wall_clock(), 50_000)
+        self.own.open_sessions = len(self.open_sessions)
+        self.own.cpu_seconds = self._earlier_cpu_seconds + time.process_time()
+
+    def _publish(self) -> None:
+        self._measure()
+        pending = self._own_file.with_suffix(".pending")
+        with suppress(OSError):  # on a full disk, the last figures stand
+            pending.write_bytes(msgspec.msgpack.encode(self.own))
+            pending.replace(self._own_file)
+
+    async def keep_publishing(self) -> None:
+        while not self._is_alone:
+            self._publish()
+            await asyncio.sleep(_PUBLISH_SECONDS)
+
+    def total(self) -> Metrics:
+        if self._is_alone:
+            self._measure()
+            return self.own
+        self._publish()
+        return merged(map(_read, self._files))
+
+
+def _read(file: Path) -> Metrics:
+    try:
+        return msgspec.msgpack.decode(file.read_bytes(), type=Metrics)
+    except FileNotFoundError:  # that worker has yet to start
+        return Metrics()

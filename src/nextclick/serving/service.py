@@ -5,7 +5,7 @@ import fcntl
 import gc
 import os
 import time
-from collections.abc import AsyncIterator, Callable, Sequence
+from collections.abc import AsyncIterator, Sequence
 from contextlib import ExitStack, asynccontextmanager, suppress
 from functools import partial
 from pathlib import Path
@@ -63,14 +63,13 @@ class Service:
     def __init__(self, folder: Path, settings: Settings, peers: Peers | None = None) -> None:
         self.folder, self.settings, self._owned = folder.absolute(), settings, ExitStack()
         parse_spec(settings.model)
-        self._peers = peers or Peers(self._owned.enter_context(scratch_folder()))
-        self._leads = self._peers.number == 0
-        self._upkeep = Upkeep(self.folder, settings, self._peers.folder, self._leads)
+        self.peers = peers or Peers(self._owned.enter_context(scratch_folder()))
+        self._leads = self.peers.number == 0
+        self._upkeep = Upkeep(self.folder, settings, self.peers.folder, self._leads)
         self._growth, self._is_shared = Growth(self.folder, settings), bool(settings.store or peers)
         self._following: Follower | None = None
         self._starting = "warming up"
         self._links: FIFOCache[tuple[int, int, int], None] = FIFOCache(_LINKS_KEPT)
-        self.share: Callable[[], bytes] = bytes  # gives what other workers get from this one
         folder.mkdir(parents=True, exist_ok=True)
         if self._leads:
             self._claim()
@@ -187,9 +186,6 @@ class Service:
         if self._is_shared and self._following is not None:
             await self._following.refresh()
 
-    async def from_other_workers(self) -> list[bytes]:
-        return await self._peers.ask()
-
     def figures(self) -> dict[str, tuple[str, float]]:
         """Health and growth, by name: each one's meaning and value. `_total` marks a counter."""
         saved, failed = self._upkeep.counts()
@@ -256,7 +252,6 @@ class Service:
                     notes.error("Not ready: %s", error)
                 self._starting = str(error)
                 await asyncio.sleep(1)
-        await self._peers.listen(lambda: self.share())
         gc.freeze()  # a full collection over all that was imported would stall requests
         gc.set_threshold(20_000)
 
@@ -294,7 +289,6 @@ class Service:
                 with suppress(OSError):
                     (self.folder / stores.REDIS_NOTE).write_text(stores.STOPPED)
             self._upkeep.keep_files(ExitStack())
-        self._peers.close()
         if self._leads:
             self._lock.close()
         self._owned.close()

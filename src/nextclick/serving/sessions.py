@@ -1,11 +1,26 @@
-"""What a process remembers of live sessions: which are open, and the lists that they last got."""
+"""What is remembered of live sessions: which are open, and the lists that they last got."""
 
-from collections import OrderedDict, deque
+import mmap
+import struct
+import tempfile
+from array import array
+from collections import deque
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from zlib import crc32
 
-from nextclick.data.ids import Id, other_spelling
+import msgspec
+
+from nextclick.data.ids import Id
 from nextclick.data.units import IDLE, MINUTE
 
-_SESSIONS_KEPT, _LISTS_KEPT, _PLACES_KEPT = 100_000, 8, 50
+PRIVATE_MEMORY = -1  # in place of a file's descriptor
+_SLOTS, _SLOT_BYTES = 1 << 15, 1024
+_PLACES_KEPT = 50
+_HEADER = struct.Struct("qH")  # a slot's session, and the size of its lists
+
+_Lists = list[tuple[str, bytes]]  # each one's placement, and its items' checksums
+_encode, _decode = msgspec.msgpack.Encoder().encode, msgspec.msgpack.Decoder(_Lists).decode
 
 
 class OpenSessions:
@@ -50,29 +65,64 @@ class OpenSessions:
         self._last.pop(key, None)
 
 
+@contextmanager
+def last_lists_file() -> Iterator[int]:
+    """The descriptor for workers to share. The file has no name, so nothing outlives them."""
+    with tempfile.TemporaryFile() as file:
+        file.write(bytes(_SLOTS * _SLOT_BYTES))  # a hole in a mapped file may find the disk full
+        file.flush()
+        yield file.fileno()
+
+
+def _checksums(items: Iterable[Id]) -> "array[int]":
+    """They are alike in every process, and for 7 and "7"."""
+    return array("I", [crc32(str(item).encode()) for item in items])
+
+
+def _slot_of(session: int) -> int:
+    return session % _SLOTS * _SLOT_BYTES
+
+
 class LastLists:
-    """The lists that the most recent sessions got since their last view, for the hit rate."""
+    """The lists that sessions got since their last view, for the hit rate.
 
-    def __init__(self) -> None:
-        # Tuples, as the garbage collector soon stops tracking them.
-        self._lists: OrderedDict[int, tuple[tuple[str, tuple[Id, ...]], ...]] = OrderedDict()
+    A session takes its slot from whichever had it. Workers share the slots without a lock, so that
+    a paused one stops no other. At worst a list goes uncounted.
+    """
 
-    def add(self, session: int, placement: str, items: list[Id]) -> None:
-        lists = self._lists
-        earlier = lists.get(session, ())[1 - _LISTS_KEPT :]
-        lists[session] = (*earlier, (placement, tuple(items[:_PLACES_KEPT])))
-        if len(lists) > _SESSIONS_KEPT:
-            lists.popitem(last=False)
+    def __init__(self, descriptor: int = PRIVATE_MEMORY) -> None:
+        self._memory = mmap.mmap(descriptor, _SLOTS * _SLOT_BYTES)
 
-    def judge(self, session: int, item: Id) -> dict[str, bool]:
+    def _read(self, session: int) -> _Lists:
+        slot = _slot_of(session)
+        owner, size = _HEADER.unpack_from(self._memory, slot)
+        if owner != session:
+            return []
+        start = slot + _HEADER.size
+        try:
+            return _decode(self._memory[start : start + size])
+        except (msgspec.DecodeError, UnicodeError):  # another worker is writing it
+            return []
+
+    def add(self, session: int, placement: str, items: Sequence[Id]) -> None:
+        lists = [*self._read(session), (placement, _checksums(items[:_PLACES_KEPT]).tobytes())]
+        content = _encode(lists)
+        while _HEADER.size + len(content) > _SLOT_BYTES:
+            del lists[0]
+            content = _encode(lists)
+        slot, content = _slot_of(session), _HEADER.pack(session, len(content)) + content
+        self._memory[slot : slot + len(content)] = content
+
+    def take_hits(self, session: int, item: Id) -> dict[str, bool]:
         """For each placement that gave the session a list, whether the item was in it."""
         hits: dict[str, bool] = {}
-        for placement, items in self._lists.pop(session, ()):
-            if not hits.get(placement):
-                # A list's ids have one spelling as a rule, so most need no second look.
-                alike = not items or type(items[0]) is type(item) is type(items[-1])
-                hits[placement] = item in items or (not alike and other_spelling(item) in items)
+        wanted = _checksums([item]).tobytes()
+        for placement, listed in self._read(session):
+            hits[placement] = hits.get(placement, False) or wanted in listed
+        self.erase(session)
         return hits
 
     def erase(self, session: int) -> None:
-        self._lists.pop(session, None)
+        slot = _slot_of(session)
+        if _HEADER.unpack_from(self._memory, slot)[0] == session:
+            self._memory[slot : slot + _SLOT_BYTES] = bytes(_SLOT_BYTES)

@@ -95,11 +95,14 @@ class Settings:
     max_open_sessions: int = 2_000_000
     """Refuse new sessions while this many have clicked in the last 30 minutes."""
 
+    stall_seconds: float = 30
+    """Close a connection that sends neither a whole request nor 64 KB of one in this time."""
+
     def __post_init__(self) -> None:
         whole_number("port", self.port, 0, 65_535)
         whole_number("max_open_sessions", self.max_open_sessions, 1, 10**9)
         whole_number("workers", self.workers, 1, 256)
-        for name in ("snapshot_seconds", "max_disk_mb", "max_memory_mb"):
+        for name in ("snapshot_seconds", "stall_seconds", "max_disk_mb", "max_memory_mb"):
             if (value := getattr(self, name)) is not None and not 0 < value < math.inf:
                 raise InputError(f"--{name.replace('_', '-')} must be above 0, not {value}")
         Store(self.store, self.stream)

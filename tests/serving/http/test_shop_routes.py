@@ -82,7 +82,11 @@ def test_a_visitors_events_are_held_shown_and_erased(server):
         {"visitor_id": visitor, "item_id": "b", "event": "purchase", "value": 9.5},
         {"visitor_id": visitor, "item_id": "c", "consent": False},
     ]
-    assert call(server, "POST", "clicks", {"clicks": clicks}) == {"accepted": 2, "duplicates": 0}
+    assert call(server, "POST", "clicks", {"clicks": clicks}) == {
+        "accepted": 2,
+        "duplicates": 0,
+        "ignored": 0,
+    }
     assert "b" not in server.recommend(visitor_id=visitor, click="a")["items"]
     assert "b" in server.recommend(visitor_id=visitor, click="a", consent=False)["items"]
     assert server.recommend(session_id="then") == server.recommend(items=[])

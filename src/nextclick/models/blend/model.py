@@ -122,6 +122,9 @@ class Blend(Model, frozen=True):
     def retained(self, trained: Trained, index: Index) -> Trained:
         return table.retained(trained, index)
 
+    def measure_log(self, index: Index) -> Trained:
+        return {"return_rates": history.return_rates(index)}
+
     def prepare(
         self, index: Index, catalogue: Catalogue, numbers: Array, trained: Trained
     ) -> Trained:
@@ -129,7 +132,6 @@ class Blend(Model, frozen=True):
             trained
             | cold_start.prepare_content(trained, numbers, index.total("items"))
             | attributes.prepare_attributes(trained, catalogue, numbers, index.total("items"))
-            | {"return_rates": history.return_rates(index)}
             | table.prepare_table(trained, index)
         )
 

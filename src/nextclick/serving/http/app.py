@@ -16,14 +16,17 @@ from nextclick.serving.http.files import file_endpoints
 from nextclick.serving.http.guard import Access, Guard
 from nextclick.serving.http.impressions import Impressions
 from nextclick.serving.http.items import ItemRoutes
+from nextclick.serving.http.lister import Lister
 from nextclick.serving.http.lists import ListRoutes
 from nextclick.serving.http.messages import Problem
 from nextclick.serving.http.openapi import describe
 from nextclick.serving.http.placements import PlacementRoutes
 from nextclick.serving.http.public import PublicRoutes
+from nextclick.serving.http.recorder import Recorder
 from nextclick.serving.http.serenade import SerenadeRoute
 from nextclick.serving.http.status import StatusRoutes
 from nextclick.serving.metrics import Metrics
+from nextclick.serving.peers import SharedMetrics
 from nextclick.serving.service import Service
 from nextclick.storage.records import UnavailableError
 
@@ -93,33 +96,31 @@ class _App:
             self._metrics.refused(label, status, cause)
 
 
-def create_app(service: Service) -> ASGIApp:
-    metrics = Metrics()
-    events = EventRoutes(service, metrics)
+def create_app(service: Service, metrics: SharedMetrics) -> ASGIApp:
+    recorder, lister = Recorder(service, metrics), Lister(service)
     impressions = Impressions(service)
-    lists = ListRoutes(service, events, impressions)
-    public = PublicRoutes(service, events, lists, impressions).endpoints()
+    public = PublicRoutes(service, recorder, lister, impressions).endpoints()
 
     async def get_description(call: Call) -> dict[str, Any]:
         """This description."""
-        return described
+        return description
 
     async def allow(call: Call) -> bytes:
         return b""
 
     endpoints = [
-        *lists.endpoints(),
-        *SerenadeRoute(service, events, lists).endpoints(),
-        *events.endpoints(),
+        *ListRoutes(service, recorder, lister, impressions).endpoints(),
+        *SerenadeRoute(service, recorder, lister).endpoints(),
+        *EventRoutes(service, recorder).endpoints(),
         *ItemRoutes(service).endpoints(),
         *PlacementRoutes(service, impressions).endpoints(),
         *public,
-        *StatusRoutes(service, metrics, events.open_sessions).endpoints(),
+        *StatusRoutes(service, metrics).endpoints(),
         Endpoint("GET", "/openapi.json", Access.PROBE, get_description),
     ]
-    described = describe(endpoints)
+    description = describe(endpoints)
     preflights = [
         Endpoint("OPTIONS", each.path, each.access, allow, extra_headers=_PREFLIGHT)
         for each in public
     ]
-    return _App([*endpoints, *preflights, *file_endpoints()], Guard(service.settings), metrics)
+    return _App([*endpoints, *preflights, *file_endpoints()], Guard(service.settings), metrics.own)

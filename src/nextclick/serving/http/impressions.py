@@ -1,9 +1,10 @@
 """Choosing a request's arm, and logging that it was served."""
 
-from itertools import count, islice
+from itertools import count
 from secrets import randbits
 
 import msgspec
+from cachetools import FIFOCache
 from starlette.exceptions import HTTPException
 from xxhash import xxh3_64_hexdigest
 
@@ -21,13 +22,14 @@ class Assignment(msgspec.Struct, gc=False):
     arm: Arm
     impression: Impression
     must_share: bool  # the visitor is new, and another process may get their next request
+    is_logged: bool = False
 
 
 class Impressions:
     def __init__(self, service: Service) -> None:
         self._service, self._serials = service, count(randbits(62) | 1 << 62)
         self._is_shared = bool(service.settings.store) or service.settings.workers > 1
-        self._draws: dict[int, int] = {}
+        self._draws: FIFOCache[int, int] = FIFOCache(_DRAWS_KEPT)
 
     def experiment(self, placement: str) -> Experiment:
         if found := self._service.placements.running.get(placement):
@@ -41,8 +43,6 @@ class Impressions:
         arm = draws.get(session ^ salt, draws.get(visitor ^ salt))
         if arm is None:
             arm = experiment.draw(visitor or session)
-            if len(draws) > _DRAWS_KEPT:
-                draws = self._draws = dict(islice(draws.items(), _DRAWS_KEPT * 3 // 4, None))
         draws[session ^ salt] = draws[(visitor or session) ^ salt] = arm
         return arm
 
@@ -66,6 +66,8 @@ class Impressions:
         return Assignment(experiment.arms[arm], impression, must_share)
 
     async def log(self, assignment: Assignment) -> None:
+        if assignment.is_logged:
+            return
         self._service.append_later(assignment.impression)
         if assignment.must_share:
             await self._service.flush()

@@ -32,13 +32,13 @@ class Item(msgspec.Struct):
     sessions: int
 
 
-class Search(msgspec.Struct):
+class ItemSearch(msgspec.Struct):
     search: str = ""
     n: Annotated[int, Meta(ge=1, le=200)] = 30
     offset: Annotated[int, Meta(ge=0, le=MAX_LIST)] = 0
 
 
-class Table(msgspec.Struct):
+class ItemRows(msgspec.Struct):
     """Each item has an `id` and its attributes. A table file or a product feed will do too."""
 
     items: list[dict[str, Any]]
@@ -72,35 +72,37 @@ class ItemRoutes:
     def endpoints(self) -> list[Endpoint]:
         every, one, admin = "/v1/items", "/v1/items/{id}", Access.ADMIN
         return [
-            Endpoint("GET", every, admin, self.find_items, parameters=Search),
-            Endpoint("POST", every, admin, self.merge_items, Table, Merging, takes_tables=True),
-            Endpoint("PUT", every, admin, self.replace_items, Table, Replacing, takes_tables=True),
+            Endpoint("GET", every, admin, self.find_items, parameters=ItemSearch),
+            Endpoint("POST", every, admin, self.merge_items, ItemRows, Merging, takes_tables=True),
+            Endpoint(
+                "PUT", every, admin, self.replace_items, ItemRows, Replacing, takes_tables=True
+            ),
             Endpoint("POST", f"{every}/remove", admin, self.remove_items, Removal),
             Endpoint("DELETE", one, admin, self.remove_item),
             Endpoint("GET", one, admin, self.get_item),
             Endpoint("PUT", one, admin, self.put_item, dict[str, Any]),
         ]
 
-    def _described(self, item: Id) -> Item:
+    def _item(self, item: Id) -> Item:
         searcher = self._service.writer.searcher
         return Item(item, searcher.catalogue.get(item), searcher.sessions_with(item))
 
     async def find_items(self, call: Call) -> list[Item]:
         """The items that hold every word of `search`, the most visited first."""
-        given = call.parameters(Search)
+        given = call.parameters(ItemSearch)
         await self._service.refresh()
         searcher = self._service.writer.searcher
 
         def find() -> list[Item]:
             found = search(searcher, given.search[:200], given.offset + given.n).items
-            return list(map(self._described, found[given.offset :]))
+            return list(map(self._item, found[given.offset :]))
 
         return await asyncio.to_thread(find)
 
     async def get_item(self, call: Call) -> Item:
         """An item's attributes, and how many sessions hold it."""
         await self._service.refresh()
-        found = await asyncio.to_thread(self._described, checked_id(call.path_id))
+        found = await asyncio.to_thread(self._item, checked_id(call.path_id))
         if not (found.attributes or found.sessions):
             raise HTTPException(404, "no such item")
         return found
@@ -118,7 +120,7 @@ class ItemRoutes:
             item = int(item)
         checked = await asyncio.to_thread(searcher.catalogue.check, attributes)
         await self._service.append([records.ItemChange(item, checked, wall_clock())])
-        return await asyncio.to_thread(self._described, item)
+        return await asyncio.to_thread(self._item, item)
 
     async def _change(self, work_out: Callable[[Catalogue], CatalogueChange]) -> Changed:
         async with self._service.changing_catalogue():

@@ -1,7 +1,6 @@
 """Lists: recommending and ranking, with or without a placement."""
 
 import asyncio
-from functools import partial
 from typing import Any
 
 import msgspec
@@ -13,7 +12,6 @@ from nextclick.data.ids import Id
 from nextclick.data.timestamps import wall_clock
 from nextclick.data.units import IDLE
 from nextclick.errors import InputError
-from nextclick.models.base import Model
 from nextclick.models.spec import parse_spec
 from nextclick.placements.definition import NO_LIST, Arm, arms_of
 from nextclick.placements.options import OPTION_NAMES, with_changes
@@ -21,32 +19,19 @@ from nextclick.retrieval.options import ListOptions
 from nextclick.runtime.results import Recommendations
 from nextclick.runtime.searcher import UserContext
 from nextclick.serving.http.call import Call, Endpoint, decoded
-from nextclick.serving.http.events import EventRoutes, checked_event, keys_of
+from nextclick.serving.http.events import keys_of
 from nextclick.serving.http.guard import Access
 from nextclick.serving.http.impressions import Assignment, Impressions
-from nextclick.serving.http.messages import Answer, Preview, Query, RankQuery
-from nextclick.serving.scheduling import scheduled
+from nextclick.serving.http.lister import Lister
+from nextclick.serving.http.messages import Answer, ListQuery, Preview, RankQuery
+from nextclick.serving.http.recorder import Recorder, as_report
 from nextclick.serving.service import PAUSE, Service
-from nextclick.threads import before_waiting
-
-# Only lists within all of these take little enough time to be made on the event loop.
-_QUICK_COST = 5000  # sessions
-_QUICK_PLACES = 250
-_QUICK_BODY = 4096  # bytes
 
 _Given = msgspec.defstruct("Given", [(name, msgspec.Raw, UNSET) for name in OPTION_NAMES], gc=False)
 _NONE_GIVEN, _read_given = _Given(), msgspec.json.Decoder(_Given).decode
 
 
-def _options_in(arm: Arm, query: Query, content: bytes) -> ListOptions:
-    """The arm's options, and those that the request spells out, even as their defaults."""
-    if (given := _read_given(content)) == _NONE_GIVEN:
-        return arm.options
-    names = [name for name in OPTION_NAMES if getattr(given, name) is not UNSET]
-    return with_changes(arm.options, {name: getattr(query, name) for name in names})
-
-
-def _user(query: Query) -> UserContext:
+def _user(query: ListQuery) -> UserContext:
     session, visitor = keys_of(query.session_id, query.visitor_id) if query.consent else (0, 0)
     if query.items is None and session:
         return UserContext(
@@ -63,14 +48,49 @@ def _user(query: Query) -> UserContext:
     return UserContext(events, query.cart, session, visitor)
 
 
-def _click(query: Query, now: int) -> Event:
-    assert query.click is not None
-    label = None if query.click_id is None else str(query.click_id)
-    what = query.session_id, query.click, now, label, type_number(query.event)
-    return checked_event(Event(*what, query.visitor_id, query.value, query.list_id))
+def _click(query: ListQuery, now: int) -> Event | None:
+    if query.click is None or not query.consent:
+        return None
+    event = Event(
+        query.session_id,
+        query.click,
+        now,
+        id=None if query.click_id is None else str(query.click_id),
+        type=type_number(query.event),
+        visitor_id=query.visitor_id,
+        value=query.value,
+        list_id=query.list_id,
+        order_id=query.order_id,
+    )
+    return as_report([event])[0]
 
 
-def _can_be_refused(query: Query) -> bool:
+class _ListCall:
+    """One request for a list, as its steps see it."""
+
+    __slots__ = ("candidates", "click", "content", "now", "query", "user")
+
+    def __init__(
+        self, query: ListQuery, content: bytes, candidates: list[Id] | None = None
+    ) -> None:
+        self.query, self.content, self.candidates = query, content, candidates
+        self.now = wall_clock()
+        self.user = _user(query)
+        is_only_tried = isinstance(query, Preview) and not self.user.session
+        self.click = None if is_only_tried else _click(query, self.now)
+
+    def options_in(self, arm: Arm | None) -> ListOptions:
+        """The arm's options, and those that the request spells out, even as their defaults."""
+        if arm is None:
+            return self.query
+        given = _read_given(self.content)
+        if given == _NONE_GIVEN:
+            return arm.options
+        names = [name for name in OPTION_NAMES if getattr(given, name) is not UNSET]
+        return with_changes(arm.options, {name: getattr(self.query, name) for name in names})
+
+
+def _can_be_refused(query: ListQuery) -> bool:
     """Whether it has options that only the model can check."""
     rules = query.where or query.at_most or query.boost or query.pin or query.fields
     return bool(rules) or query.goal != "view"
@@ -87,102 +107,98 @@ def _answer(found: Recommendations, arm: Arm | None = None) -> Answer:
 
 
 class ListRoutes:
-    def __init__(self, service: Service, events: EventRoutes, impressions: Impressions) -> None:
-        self._service, self._events, self._impressions = service, events, impressions
+    def __init__(
+        self, service: Service, recorder: Recorder, lister: Lister, impressions: Impressions
+    ) -> None:
+        self._service, self._recorder = service, recorder
+        self._lister, self._impressions = lister, impressions
 
     def endpoints(self) -> list[Endpoint]:
         return [
-            Endpoint("POST", "/v1/recommend", Access.API, self.recommend, Query, is_traffic=True),
+            Endpoint(
+                "POST", "/v1/recommend", Access.API, self.recommend, ListQuery, is_traffic=True
+            ),
             Endpoint("POST", "/v1/rank", Access.API, self.rank, RankQuery, is_traffic=True),
             Endpoint("POST", "/v1/preview", Access.ADMIN, self.preview, Preview),
         ]
 
-    def _find(
-        self,
-        user: UserContext,
-        options: ListOptions,
-        model: Model | None,
-        candidates: list[Any] | None,
-    ) -> Recommendations:
-        writer = self._service.writer
-        searcher = writer.searcher if model is None else writer.searcher_for(model)
-        places = options.n + options.offset
-        if options.explain or places > _QUICK_PLACES or searcher.model.list_cost > _QUICK_COST:
-            before_waiting()
-        if candidates is None:
-            return searcher.recommend(user, options)
-        return searcher.rank(user, candidates, options)
-
-    async def find(
-        self,
-        user: UserContext,
-        options: ListOptions,
-        model: Model | None = None,
-        candidates: list[Any] | None = None,
-        size: int = 0,
-    ) -> Recommendations:
-        """A list, made in a thread unless it is sure to be quick. `size` is the request's."""
-        work = partial(self._find, user, options, model, candidates)
-        return await scheduled(work, size <= _QUICK_BODY)
-
-    async def is_at(self, user: UserContext, item: Id) -> bool:
-        """Whether this item is the latest of the remembered session."""
-        return await scheduled(partial(self._service.writer.searcher.is_at, user, item))
-
-    async def _check(self, options: ListOptions, size: int) -> None:
-        """Refuse bad options before anything is recorded."""
-        searcher = self._service.writer.searcher
-        await scheduled(partial(searcher.request, options), size <= _QUICK_BODY)
-
-    def _assign(self, query: Query, user: UserContext, now: int) -> Assignment | None:
-        if query.placement is None:
-            return None
-        retry_id = query.click_id if query.request_id is None else query.request_id
-        return self._impressions.assign(query.placement, user, now, retry_id)
-
-    async def _serve(self, query: Query, content: bytes, candidates: list[Any] | None) -> Answer:
-        service, user, size, now = self._service, _user(query), len(content), wall_clock()
-        click = _click(query, now) if query.click is not None and query.consent else None
-        is_known = query.placement is None or query.placement in service.placements.running
-        if (user.session and not click) or not is_known:  # a click's commit refreshes too
-            await service.refresh()
-        assigned = self._assign(query, user, now)
-        if click and assigned and assigned.must_share:  # another process may know them after all
-            await service.refresh()
-            assigned = self._assign(query, user, now)
-        arm = assigned.arm if assigned else None
-        options, shared = _options_in(arm, query, content) if arm else query, []
-        if click:
-            if _can_be_refused(query):
-                await self._check(options, size)
-            if assigned and assigned.must_share:  # which saves waiting for a second commit
-                shared = [assigned.impression]
-            await self._events.record([click], [user.session], now, after=shared)
-        if arm is None or arm.has_list:
-            found = await self.find(user, options, arm.model if arm else None, candidates, size)
-        else:
-            found = _as_given(candidates or [])
-        answer = _answer(found, arm)
-        if assigned and query.consent:
-            answer.list_id = assigned.impression.list_id
-            if not shared:
-                await self._impressions.log(assigned)
-        if user.session and found.items:
-            self._events.last_lists.add(user.session, query.placement or "", found.items)
-        # The requests of one commit all score, then all reply, which keeps the caches warm.
-        await asyncio.sleep(0)
-        return answer
-
     async def recommend(self, call: Call) -> Answer:
         """Recommend, after recording a click if one is given."""
         content = await call.content()
-        return await self._serve(decoded(content, Query), content, None)
+        return await self._serve(_ListCall(decoded(content, ListQuery), content))
 
     async def rank(self, call: Call) -> Answer:
         """Order the candidates, such as a category page, for this visitor."""
         content = await call.content()
         query = decoded(content, RankQuery)
-        return await self._serve(query, content, query.candidates)
+        return await self._serve(_ListCall(query, content, query.candidates))
+
+    async def _serve(self, asked: _ListCall) -> Answer:
+        assigned = await self._choose_arm(asked)
+        arm = assigned.arm if assigned else None
+        options = asked.options_in(arm)
+        has_new_click = await self._record_click(asked, options, assigned)
+        answer = await self._make_list(asked, options, arm)
+        if not has_new_click:  # which would have carried both ids
+            await self._link(asked)
+        await self._count_list(asked, answer, assigned)
+        # The requests of one commit all score, then all reply, which keeps the caches warm.
+        await asyncio.sleep(0)
+        return answer
+
+    async def _choose_arm(self, asked: _ListCall) -> Assignment | None:
+        """Other processes may know the session, the placement or the visitor's arm."""
+        service, query = self._service, asked.query
+        if asked.user.session and not asked.click:  # a click's commit refreshes too
+            await service.refresh()
+        if query.placement is None:
+            return None
+        if query.placement not in service.placements.running:
+            await service.refresh()
+        retry_id = query.click_id if query.request_id is None else query.request_id
+        assigned = self._impressions.assign(query.placement, asked.user, asked.now, retry_id)
+        if asked.click and assigned.must_share:
+            await service.refresh()
+            assigned = self._impressions.assign(query.placement, asked.user, asked.now, retry_id)
+        return assigned
+
+    async def _record_click(
+        self, asked: _ListCall, options: ListOptions, assigned: Assignment | None
+    ) -> bool:
+        """Gives whether there was a new one. A request with bad options records nothing."""
+        if asked.click is None:
+            return False
+        if _can_be_refused(asked.query):
+            await self._lister.check(options, len(asked.content))
+        impressions = []
+        if assigned and assigned.must_share:  # which saves waiting for a second commit
+            impressions.append(assigned.impression)
+            assigned.is_logged = True
+        counts = await self._recorder.record([asked.click], asked.now, after=impressions)
+        return counts.accepted > 0
+
+    async def _make_list(self, asked: _ListCall, options: ListOptions, arm: Arm | None) -> Answer:
+        if arm and not arm.has_list:
+            return _answer(_as_given(asked.candidates or []), arm)
+        model, size = arm.model if arm else None, len(asked.content)
+        found = await self._lister.find(asked.user, options, model, asked.candidates, size)
+        return _answer(found, arm)
+
+    async def _link(self, asked: _ListCall) -> None:
+        user = asked.user
+        if user.visitor and asked.query.session_id is not None:
+            await self._service.link(user.session, user.visitor, 0, asked.now)
+
+    async def _count_list(
+        self, asked: _ListCall, answer: Answer, assigned: Assignment | None
+    ) -> None:
+        """In its placement's results, under the id that the answer gets, and in the hit rate."""
+        session, query = asked.user.session, asked.query
+        if assigned and query.consent:
+            answer.list_id = assigned.impression.list_id
+            await self._impressions.log(assigned)
+        if session and answer.items:
+            self._recorder.last_lists.add(session, query.placement or "", answer.items)
 
     def _previewed_arm(self, query: Preview) -> Arm | None:
         if query.definition is not None:
@@ -202,12 +218,12 @@ class ListRoutes:
         content = await call.content()
         query = decoded(content, Preview)
         await self._service.refresh()
-        arm, user = self._previewed_arm(query), _user(query)
-        options = query if arm is None else _options_in(arm, query, content)
-        await self._check(options, len(content))
-        if query.click is not None and user.session:
-            await self._service.append([_click(query, wall_clock())])
+        arm, asked = self._previewed_arm(query), _ListCall(query, content)
+        options = asked.options_in(arm)
+        await self._lister.check(options, len(content))
+        if asked.click:
+            await self._service.append([asked.click])
         if query.model == NO_LIST or not (arm is None or arm.has_list):
             return msgspec.structs.replace(_answer(_as_given([]), arm), no_list=True)
         model = parse_spec(query.model) if query.model else getattr(arm, "model", None)
-        return _answer(await self.find(user, options, model, None, len(content)), arm)
+        return _answer(await self._lister.find(asked.user, options, model, size=len(content)), arm)

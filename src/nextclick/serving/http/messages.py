@@ -15,10 +15,11 @@ Pair = Annotated[list[Id], Meta(min_length=2, max_length=2, description='As ["a"
 Cart = Annotated[list[Id], Meta(max_length=MAX_CART)]
 Value = Annotated[float, Meta(ge=0, le=MAX_VALUE, description="A line's total, in money.")]
 ListId = Annotated[str, Meta(max_length=64, description="Of the list that was clicked.")]
+OrderId = Annotated[Id | None, Meta(description="Makes an order count once, whoever reports it.")]
 Consent = Annotated[bool, Meta(description="If false, nothing is read or stored.")]
 
 
-class Query(ServedOptions, kw_only=True):
+class ListQuery(ServedOptions, kw_only=True):
     """Give `items` for a stateless query, or an id to use the remembered session."""
 
     session_id: Id | None = None
@@ -30,16 +31,17 @@ class Query(ServedOptions, kw_only=True):
     event: Annotated[EventType, Meta(description="What the click was.")] = "view"
     value: Value | None = None
     list_id: ListId | None = None
+    order_id: OrderId = None
     placement: Text | None = None
     request_id: Annotated[Id | None, Meta(description="Makes a retried list count once.")] = None
     consent: Consent = True
 
 
-class RankQuery(Query, kw_only=True):
+class RankQuery(ListQuery, kw_only=True):
     candidates: Annotated[list[Id], Meta(max_length=MAX_CANDIDATES)]
 
 
-class Preview(Query, kw_only=True):
+class Preview(ListQuery, kw_only=True):
     model: str | None = None
     definition: Annotated[dict[str, Any] | None, Meta(description="An unsaved placement.")] = None
     arm: str | None = None
@@ -68,6 +70,7 @@ class NewClick(msgspec.Struct, forbid_unknown_fields=True, gc=False):
     ] = None
     id: Annotated[Id | None, Meta(description="Makes a retry count once.")] = None
     list_id: ListId | None = None
+    order_id: OrderId = None
     consent: Consent = True
 
 
@@ -86,6 +89,7 @@ class NewClicks(msgspec.Struct, forbid_unknown_fields=True):
 class Accepted(msgspec.Struct):
     accepted: int
     duplicates: int
+    ignored: Annotated[int, Meta(description="From before an erasure or the retained period.")]
 
 
 class Problem(msgspec.Struct):

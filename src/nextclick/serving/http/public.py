@@ -1,5 +1,6 @@
 """The routes that pages may call. They give named placements, and never anyone's history."""
 
+import re
 import time
 from typing import Annotated, Any, NamedTuple
 
@@ -7,26 +8,28 @@ import msgspec
 from msgspec import Meta
 
 from nextclick.data.event_types import EventType, type_number
-from nextclick.data.events import Event, in_order
+from nextclick.data.events import Event
 from nextclick.data.ids import id_key
 from nextclick.data.timestamps import wall_clock
 from nextclick.data.units import DAY, SECOND
 from nextclick.errors import InputError
+from nextclick.placements.definition import Arm
 from nextclick.placements.options import Id, Text
 from nextclick.runtime.searcher import UserContext
 from nextclick.serving.http.call import MAX_SMALL_BODY, Call, Endpoint
-from nextclick.serving.http.events import EventRoutes, checked_event
 from nextclick.serving.http.guard import Access
 from nextclick.serving.http.impressions import Impressions
-from nextclick.serving.http.lists import ListRoutes
-from nextclick.serving.http.messages import Accepted, ListId, Value
+from nextclick.serving.http.lister import Lister
+from nextclick.serving.http.messages import Accepted, ListId, OrderId, Value
 from nextclick.serving.http.rate_limit import RateLimit
+from nextclick.serving.http.recorder import Recorder, as_report
 from nextclick.serving.http.signature import is_current
 from nextclick.serving.service import PAUSE, Service
-from nextclick.storage.records import Impression, Record
+from nextclick.storage.records import Impression
 
 NAMESPACE = "page:"  # before the ids that a page made up, so that none can pass for a shop's own
 MAX_BATCH = 200
+_ORDER_LINE = re.compile(r"order:(.+):[0-9]+", re.DOTALL)  # the id that the script gives a line
 
 RandomId = Annotated[str, Meta(pattern=r"^[A-Za-z0-9_-]{8,64}$")]
 
@@ -61,6 +64,7 @@ class PageEvent(msgspec.Struct, forbid_unknown_fields=True):
     event: EventType = "view"
     value: Value | None = None
     list_id: ListId | None = None
+    order_id: OrderId = None
     age: Annotated[
         float, Meta(ge=0, le=7 * DAY / SECOND, description="Seconds since it happened.")
     ] = 0
@@ -76,13 +80,40 @@ class _Identity(NamedTuple):
     visitor_id: str | int
     anonymous: int  # once signed in, the key of the page's own id for the visitor
 
+    @property
+    def keys(self) -> tuple[int, int]:
+        return id_key(self.session_id), id_key(self.visitor_id)
+
+
+def _order_of(given: PageEvent) -> Id | None:
+    """Browsers keep scripts, and unsent events, that name the order only in the event's id."""
+    if given.order_id is not None or given.event != "purchase":
+        return given.order_id
+    line = _ORDER_LINE.fullmatch(str(given.id))
+    return line[1] if line else None
+
+
+def _event_of(given: PageEvent, who: _Identity, now: int) -> Event:
+    return Event(
+        who.session_id,
+        given.item,
+        now - round(given.age * SECOND),
+        id=str(given.id),
+        type=type_number(given.event),
+        visitor_id=who.visitor_id,
+        value=given.value,
+        list_id=given.list_id,
+        order_id=_order_of(given),
+        is_public=True,
+    )
+
 
 class PublicRoutes:
     def __init__(
-        self, service: Service, events: EventRoutes, lists: ListRoutes, impressions: Impressions
+        self, service: Service, recorder: Recorder, lister: Lister, impressions: Impressions
     ) -> None:
-        self._impressions = impressions
-        self._service, self._events, self._lists = service, events, lists
+        self._service, self._recorder = service, recorder
+        self._lister, self._impressions = lister, impressions
         self._limit = RateLimit(service.settings.public_rate, service.settings.trust_proxy)
 
     def endpoints(self) -> list[Endpoint]:
@@ -112,32 +143,38 @@ class PublicRoutes:
             return _Identity(session, visitor, 0)
         return _Identity(session, given.customer, id_key(visitor))
 
+    async def _user(self, query: PageQuery, who: _Identity | None) -> UserContext:
+        current = [] if query.item is None else [query.item]
+        if who is None:
+            return UserContext(current, query.cart)
+        user = UserContext(current, query.cart, *who.keys, PAUSE)
+        if query.item is not None and await self._lister.is_at(user, query.item):
+            user.events = []  # its view has arrived first
+        return user
+
+    async def _make_list(self, user: UserContext, arm: Arm) -> PageAnswer:
+        if not arm.has_list:
+            return PageAnswer([], [], arm.name, no_list=True)
+        options = msgspec.structs.replace(arm.options, explain=False)
+        found = await self._lister.find(user, options, arm.model)
+        fields = [dict(fields) for fields in found.fields or [{}] * len(found)]
+        return PageAnswer(list(map(str, found.items)), fields, arm.name)
+
     async def recommend_for_page(self, call: Call) -> PageAnswer:
         """A placement's list, with its chosen fields."""
         self._spend(call, 1)
-        query = await call.body(PageQuery, MAX_SMALL_BODY)
-        user, anonymous = UserContext([] if query.item is None else [query.item], query.cart), 0
+        query, now = await call.body(PageQuery, MAX_SMALL_BODY), wall_clock()
+        who = self._identity(query) if query.visitor or query.session else None
         await self._service.refresh()
-        if query.visitor or query.session:
-            session_id, visitor_id, anonymous = self._identity(query)
-            user.session, user.visitor, user.pause = id_key(session_id), id_key(visitor_id), PAUSE
-            if query.item is not None and await self._lists.is_at(user, query.item):
-                user.events = []
-        assigned = self._impressions.assign(
-            query.placement, user, wall_clock(), query.request_id, anonymous
-        )
-        arm = assigned.arm
-        answer = PageAnswer([], [], arm.name, no_list=not arm.has_list)
-        if arm.has_list:
-            options = msgspec.structs.replace(arm.options, explain=False)
-            found = await self._lists.find(user, options, arm.model)
-            answer.items = list(map(str, found.items))
-            answer.fields = [dict(fields) for fields in found.fields or [{}] * len(found)]
-            if user.session:
-                self._events.last_lists.add(user.session, query.placement, found.items)
-        if user.session:
+        user, anonymous = await self._user(query, who), who.anonymous if who else 0
+        assigned = self._impressions.assign(query.placement, user, now, query.request_id, anonymous)
+        answer = await self._make_list(user, assigned.arm)
+        if who:
             answer.list_id = assigned.impression.list_id
+            await self._service.link(user.session, user.visitor, anonymous, now)
             await self._impressions.log(assigned)
+            if answer.items:
+                self._recorder.last_lists.add(user.session, query.placement, answer.items)
         return answer
 
     async def add_page_events(self, call: Call) -> Accepted:
@@ -145,14 +182,8 @@ class PublicRoutes:
         given = await call.body(PageEvents, MAX_SMALL_BODY)
         self._spend(call, len(given.events) + len(given.seen))
         who, now = self._identity(given), wall_clock()
-        keys, events = (id_key(who.session_id), id_key(who.visitor_id)), []
-        for each in given.events:
-            what = each.item, now - round(each.age * SECOND), str(each.id), type_number(each.event)
-            event = Event(who.session_id, *what, who.visitor_id, each.value, each.list_id)
-            events.append(checked_event(event))
-        first: list[Record] = [
-            Impression(list_id, *keys, now, who.anonymous, seen=True) for list_id in given.seen
-        ]
+        events = as_report([_event_of(each, who, now) for each in given.events])
+        seen = [Impression(each, *who.keys, now, who.anonymous, seen=True) for each in given.seen]
         if who.anonymous:
-            await self._service.link(*keys, who.anonymous, now)
-        return await self._events.accept(in_order(events) if events[1:] else events, now, first)
+            await self._service.link(*who.keys, who.anonymous, now)
+        return await self._recorder.record(events, now, seen)

@@ -1,11 +1,11 @@
 """How much one address may send from pages, and which address a proxied request came from."""
 
 import math
-from collections import OrderedDict
 from collections.abc import Iterable
 from functools import lru_cache
 from ipaddress import IPv4Address, IPv6Address, ip_address, ip_network
 
+from cachetools import LRUCache
 from starlette.exceptions import HTTPException
 
 _PRIVATE = (
@@ -34,7 +34,7 @@ class RateLimit:
     def __init__(self, per_minute: int, proxies: Iterable[str] = ()) -> None:
         self._per_minute = per_minute
         self._proxies = [ip_network(each, strict=False) for each in (*_PRIVATE, *proxies)]
-        self._full_at: OrderedDict[str, float] = OrderedDict()
+        self._full_at: LRUCache[str, float] = LRUCache(_ADDRESSES_KEPT)
         self._hop = lru_cache(10_000)(self._read_hop)
 
     def _read_hop(self, text: str) -> tuple[str, bool]:
@@ -62,6 +62,3 @@ class RateLimit:
             message = f"over {self._per_minute:,} events and lists a minute from one address"
             raise HTTPException(429, message, {"Retry-After": str(math.ceil(wait))})
         self._full_at[client] = full_at
-        self._full_at.move_to_end(client)
-        if len(self._full_at) > _ADDRESSES_KEPT:
-            self._full_at.popitem(last=False)

@@ -15,9 +15,9 @@ from nextclick.placements.options import MAX_N
 from nextclick.retrieval.options import ListOptions
 from nextclick.runtime.searcher import UserContext
 from nextclick.serving.http.call import Call, Endpoint
-from nextclick.serving.http.events import EventRoutes
 from nextclick.serving.http.guard import Access
-from nextclick.serving.http.lists import ListRoutes
+from nextclick.serving.http.lister import Lister
+from nextclick.serving.http.recorder import Recorder
 from nextclick.serving.service import Service
 
 IDLE, LENGTH = 20 * MINUTE, 21
@@ -48,8 +48,8 @@ def _parameters(call: Call) -> Parameters:
 
 
 class SerenadeRoute:
-    def __init__(self, service: Service, events: EventRoutes, lists: ListRoutes) -> None:
-        self._service, self._events, self._lists = service, events, lists
+    def __init__(self, service: Service, recorder: Recorder, lister: Lister) -> None:
+        self._service, self._recorder, self._lister = service, recorder, lister
 
     def endpoints(self) -> list[Endpoint]:
         headers = {"pragma": "no-cache", "expires": "0"}
@@ -65,14 +65,14 @@ class SerenadeRoute:
                 session=id_key(checked_id(given.session_id, "session_id")), pause=IDLE
             )
             await self._service.refresh()
-            if not await self._lists.is_at(user, item):
+            if not await self._lister.is_at(user, item):
                 now = wall_clock()
-                await self._events.record([Event(given.session_id, item, now)], [user.session], now)
+                await self._recorder.record([Event(given.session_id, item, now)], now)
         for n in (LENGTH, MAX_N):  # the second only if some ids are not integers
-            found = (await self._lists.find(user, ListOptions(n=n))).items
+            found = (await self._lister.find(user, ListOptions(n=n))).items
             numbers = [int(item) for item in found if is_unsigned(item)][:LENGTH]
             if len(numbers) == min(len(found), LENGTH):
                 break
         if user.session:
-            self._events.last_lists.add(user.session, "", list(numbers))
+            self._recorder.last_lists.add(user.session, "", list(numbers))
         return numbers

@@ -8,21 +8,21 @@ from typing import Any
 
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, Metric, ProcessCollector, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily
-from prometheus_client.registry import CollectorRegistry
 
 from nextclick.catalogue.roles import ROLES
-from nextclick.data.timestamps import wall_clock
 from nextclick.models.spec import MODELS
 from nextclick.retrieval.options import CHOICES
 from nextclick.serving.http.call import Call, Endpoint
 from nextclick.serving.http.guard import Access
 from nextclick.serving.metrics import BOUNDS, PERIOD, PERIODS, Metrics, summed
+from nextclick.serving.peers import SharedMetrics
 from nextclick.serving.service import Service
-from nextclick.serving.sessions import OpenSessions
 from nextclick.serving.settings import origin_of
 from nextclick.storage.records import UnavailableError
 
 Figures = dict[str, tuple[str, float]]  # by name: a meaning and a value
+
+_PROCESS = ProcessCollector(registry=None)
 
 
 class _Exposition:
@@ -45,7 +45,7 @@ class _Exposition:
         total = summed([self._metrics.earlier, *self._metrics.periods.values()])
         yield CounterMetricFamily("nextclick_clicks", "Clicks recorded", total.clicks)
         for name, meaning, by_placement in (
-            ("judged_clicks", "Views that followed a served list", total.judged),
+            ("judged_clicks", "Views that followed a served list", total.followed),
             ("hits", "Views that were in a list served before them", total.hits),
         ):
             yield CounterMetricFamily(f"nextclick_{name}", meaning, sum(by_placement.values()))
@@ -56,6 +56,8 @@ class _Exposition:
         for name, (meaning, value) in self._figures.items():
             kind = CounterMetricFamily if name.endswith("_total") else GaugeMetricFamily
             yield kind(f"nextclick_{name}", meaning, value)
+        yield CounterMetricFamily("process_cpu_seconds", "CPU time", self._metrics.cpu_seconds)
+        yield from (each for each in _PROCESS.collect() if each.type == "gauge")
 
 
 def _traffic(metrics: Metrics) -> dict[str, Any]:
@@ -76,8 +78,8 @@ def _traffic(metrics: Metrics) -> dict[str, Any]:
             "max": 1000 * total.slowest or None,
         },
         "hit_rates": [
-            {"placement": placement or None, "judged": judged, "hits": total.hits[placement]}
-            for placement, judged in sorted(total.judged.items())
+            {"placement": placement or None, "judged": views, "hits": total.hits[placement]}
+            for placement, views in sorted(total.followed.items())
         ],
         "period_seconds": PERIOD,
         "series": {
@@ -92,11 +94,8 @@ def _traffic(metrics: Metrics) -> dict[str, Any]:
 
 
 class StatusRoutes:
-    def __init__(self, service: Service, metrics: Metrics, open_sessions: OpenSessions) -> None:
-        self._service, self._metrics, self._open_sessions = service, metrics, open_sessions
-        self._process = CollectorRegistry()
-        ProcessCollector(registry=self._process)
-        service.share = lambda: self._own_metrics().to_bytes()
+    def __init__(self, service: Service, metrics: SharedMetrics) -> None:
+        self._service, self._metrics = service, metrics
 
     def endpoints(self) -> list[Endpoint]:
         return [
@@ -108,15 +107,9 @@ class StatusRoutes:
             Endpoint("GET", "/readyz", Access.PROBE, self.check_ready),
         ]
 
-    def _own_metrics(self) -> Metrics:
-        self._open_sessions.close_idle(wall_clock(), 50_000)
-        self._metrics.open_sessions = len(self._open_sessions)
-        return self._metrics
-
     async def _all_metrics(self) -> Metrics:
-        others = await self._service.from_other_workers()
         await self._service.refresh()
-        return self._own_metrics().merged(others)
+        return self._metrics.total()
 
     def _why_not_ready(self) -> str | None:
         try:
@@ -185,7 +178,7 @@ class StatusRoutes:
         """Metrics for Prometheus."""
         metrics = await self._all_metrics()
         exposition = _Exposition(metrics, self._gauges(metrics) | self._health())
-        return generate_latest(exposition) + generate_latest(self._process)
+        return generate_latest(exposition)
 
     async def check_health(self, call: Call) -> dict[str, str]:
         """Whether the process is alive."""

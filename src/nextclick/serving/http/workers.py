@@ -13,7 +13,9 @@ from pathlib import Path
 from nextclick.errors import InputError
 from nextclick.progress import notes
 from nextclick.serving.children import Child, receive_order, start_child
+from nextclick.serving.http.process import new_service, run
 from nextclick.serving.peers import Peers, scratch_folder
+from nextclick.serving.sessions import last_lists_file
 from nextclick.serving.settings import Settings
 
 _READY, _REFUSED = "ready", "refused"  # the first word of a worker's one line of output
@@ -25,7 +27,8 @@ class _Order:
     folder: str
     settings: Settings
     scratch: str
-    listener: int
+    listener: int  # descriptors
+    last_lists: int
     number: int
     is_first_start: bool
 
@@ -44,7 +47,8 @@ class _Workers:
             order, is_first = self._order, number == 0 and 0 in self._unready
             settings = replace(order.settings, force=order.settings.force or not is_first)
             order = replace(order, settings=settings, number=number, is_first_start=is_first)
-            worker = start_child("nextclick.serving.http.workers", order, [order.listener])
+            shared = [order.listener, order.last_lists]
+            worker = start_child("nextclick.serving.http.workers", order, shared)
             self._running[number] = worker
             assert worker.stdout is not None
             self._outputs.register(worker.stdout, selectors.EVENT_READ, number)
@@ -86,8 +90,8 @@ def supervise(
     folder: Path, settings: Settings, listener: socket.socket, on_ready: Callable[[str], None]
 ) -> None:
     """Keep the workers running until SIGINT or SIGTERM."""
-    with scratch_folder() as scratch:
-        order = _Order(str(folder), settings, str(scratch), listener.fileno(), 0, True)
+    with scratch_folder() as scratch, last_lists_file() as lists:
+        order = _Order(str(folder), settings, str(scratch), listener.fileno(), lists, 0, True)
         workers = _Workers(order, on_ready)
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, lambda *_: setattr(workers, "is_stopping", True))
@@ -95,12 +99,10 @@ def supervise(
 
 
 def _work() -> None:
-    from nextclick.serving.http.server import new_service, run
-
     order = receive_order(_Order)
     notes.addHandler(logging.StreamHandler())
     notes.setLevel(logging.INFO)
-    peers = Peers(Path(order.scratch), order.number, order.settings.workers)
+    peers = Peers(Path(order.scratch), order.number, order.settings.workers, order.last_lists)
     try:
         service = new_service(Path(order.folder), order.settings, peers)
         listener = socket.socket(fileno=order.listener)

@@ -351,7 +351,10 @@
     },
     purchase(orderId, lines) {
       const order = checkedId(orderId, "the order's id");
-      const events = lines.map((given, place) => line(given, "purchase", `order:${order}:${place}`));
+      const events = lines.map((given, place) => ({
+        ...line(given, "purchase", `order:${order}:${place}`),
+        order_id: order,
+      }));
       record(() => {
         const orders = read("orders") ?? [];
         if (orders.includes(order)) return; // the page was opened again, perhaps days later

@@ -1,0 +1,80 @@
+"""Recording events for any route, and counting them in the metrics."""
+
+import secrets
+from collections.abc import Sequence
+
+from starlette.exceptions import HTTPException
+
+from nextclick.data.event_types import VIEW
+from nextclick.data.events import Event, in_order
+from nextclick.data.ids import checked_id
+from nextclick.errors import InputError
+from nextclick.serving.http.messages import Accepted
+from nextclick.serving.peers import SharedMetrics
+from nextclick.serving.service import Service
+from nextclick.serving.sessions import LastLists
+from nextclick.storage.records import Record
+
+_NEW, _REPEATED, _IGNORED = 1, 0, -1  # what the log makes of an event
+_REPORTS = 2**52  # Redis's scripts hold numbers as doubles
+
+
+def _check(event: Event) -> None:
+    """The JSON decoder has checked ids that are text, but no number's size."""
+    if event.session_id is None and event.visitor_id is None:
+        raise InputError("a click needs a session_id or a visitor_id, or consent: false")
+    for value in (event.session_id, event.item_id, event.visitor_id, event.order_id):
+        if type(value) is int:
+            checked_id(value)
+
+
+def as_report(events: list[Event]) -> list[Event]:
+    """One request's events, checked and in order of time, with its number on each order's line.
+
+    A retry gets another number. It is thus a second report of its orders, which adds nothing.
+    """
+    report = 0
+    for event in events:
+        _check(event)
+        if event.order_id is not None:
+            report = report or 1 + secrets.randbelow(_REPORTS - 1)
+            event.report = report
+    return in_order(events) if len(events) > 1 else events
+
+
+class Recorder:
+    def __init__(self, service: Service, metrics: SharedMetrics) -> None:
+        self._service, self._metrics = service, metrics.own
+        self._open_sessions = metrics.open_sessions
+        self.last_lists = LastLists(service.peers.last_lists)
+
+    async def record(
+        self,
+        events: list[Event],
+        now: int,
+        first: Sequence[Record] = (),
+        after: Sequence[Record] = (),
+    ) -> Accepted:
+        """Log events between other records, in one commit."""
+        if not (events or first):
+            return Accepted(0, 0, 0)
+        sessions = [event.session for event in events]
+        if not self._open_sessions.admit(sessions, now):
+            message = f"{self._open_sessions.limit:,} sessions are open; raise --max-open-sessions"
+            raise HTTPException(429, message, {"Retry-After": "60"})
+        outcomes = await self._service.append([*first, *events, *after])
+        outcomes = outcomes[len(first) : len(first) + len(events)]
+        self._count(events, sessions, outcomes)
+        return Accepted(outcomes.count(_NEW), outcomes.count(_REPEATED), outcomes.count(_IGNORED))
+
+    def _count(self, events: list[Event], sessions: list[int], outcomes: list[int]) -> None:
+        period = self._metrics.period()
+        period.clicks += outcomes.count(_NEW)
+        for event, session, outcome in zip(events, sessions, outcomes, strict=True):
+            if outcome == _NEW and event.type == VIEW:  # a purchase is seldom of a listed item
+                period.add_view(self.last_lists.take_hits(session, event.item_id))
+
+    def forget(self, sessions: list[int]) -> None:
+        for session in sessions:
+            self._open_sessions.erase(session)
+            self.last_lists.erase(session)
