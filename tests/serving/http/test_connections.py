@@ -81,7 +81,8 @@ def test_stalled_connections_are_closed_and_block_no_sync(serve, quick_folder, c
         assert status_of(stalled[-1]) in (200, 404)
         stalled[-1].sendall(then)
     feed = "id,title\n" + "".join(f"item-{number},Item {number}\n" for number in range(20_000))
-    assert server.http.put("/v1/items", content=feed).json()["added"] == 20_000
+    reply = server.http.post("/v1/items?item=id", content=feed)
+    assert reply.json().get("added") == 20_000, reply.text
     for connection in stalled:
         until_closed(connection)  # or it times out
     idle.sendall(PROBE)

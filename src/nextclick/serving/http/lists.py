@@ -68,7 +68,7 @@ def _click(query: ListQuery, now: int) -> Event | None:
 class _ListCall:
     """One request for a list, as its steps see it."""
 
-    __slots__ = ("candidates", "click", "content", "now", "query", "user")
+    __slots__ = ("candidates", "content", "now", "query", "user")
 
     def __init__(
         self, query: ListQuery, content: bytes, candidates: list[Id] | None = None
@@ -76,8 +76,6 @@ class _ListCall:
         self.query, self.content, self.candidates = query, content, candidates
         self.now = wall_clock()
         self.user = _user(query)
-        is_only_tried = isinstance(query, Preview) and not self.user.session
-        self.click = None if is_only_tried else _click(query, self.now)
 
     def options_in(self, arm: Arm | None) -> ListOptions:
         """The arm's options, and those that the request spells out, even as their defaults."""
@@ -134,10 +132,11 @@ class ListRoutes:
         return await self._serve(_ListCall(query, content, query.candidates))
 
     async def _serve(self, asked: _ListCall) -> Answer:
-        assigned = await self._choose_arm(asked)
+        click = _click(asked.query, asked.now)
+        assigned = await self._choose_arm(asked, has_click=click is not None)
         arm = assigned.arm if assigned else None
         options = asked.options_in(arm)
-        has_new_click = await self._record_click(asked, options, assigned)
+        has_new_click = click and await self._record(click, asked, options, assigned)
         answer = await self._make_list(asked, options, arm)
         if not has_new_click:  # which would have carried both ids
             await self._link(asked)
@@ -146,10 +145,10 @@ class ListRoutes:
         await asyncio.sleep(0)
         return answer
 
-    async def _choose_arm(self, asked: _ListCall) -> Assignment | None:
+    async def _choose_arm(self, asked: _ListCall, has_click: bool) -> Assignment | None:
         """Other processes may know the session, the placement or the visitor's arm."""
         service, query = self._service, asked.query
-        if asked.user.session and not asked.click:  # a click's commit refreshes too
+        if asked.user.session and not has_click:  # a click's commit refreshes too
             await service.refresh()
         if query.placement is None:
             return None
@@ -157,24 +156,22 @@ class ListRoutes:
             await service.refresh()
         retry_id = query.click_id if query.request_id is None else query.request_id
         assigned = self._impressions.assign(query.placement, asked.user, asked.now, retry_id)
-        if asked.click and assigned.must_share:
+        if has_click and assigned.must_share:
             await service.refresh()
             assigned = self._impressions.assign(query.placement, asked.user, asked.now, retry_id)
         return assigned
 
-    async def _record_click(
-        self, asked: _ListCall, options: ListOptions, assigned: Assignment | None
+    async def _record(
+        self, click: Event, asked: _ListCall, options: ListOptions, assigned: Assignment | None
     ) -> bool:
-        """Gives whether there was a new one. A request with bad options records nothing."""
-        if asked.click is None:
-            return False
+        """Gives whether the click was new. A request with bad options records nothing."""
         if _can_be_refused(asked.query):
             await self._lister.check(options, len(asked.content))
         impressions = []
         if assigned and assigned.must_share:  # which saves waiting for a second commit
             impressions.append(assigned.impression)
             assigned.is_logged = True
-        counts = await self._recorder.record([asked.click], asked.now, after=impressions)
+        counts = await self._recorder.record([click], asked.now, after=impressions)
         return counts.accepted > 0
 
     async def _make_list(self, asked: _ListCall, options: ListOptions, arm: Arm | None) -> Answer:
@@ -221,8 +218,9 @@ class ListRoutes:
         arm, asked = self._previewed_arm(query), _ListCall(query, content)
         options = asked.options_in(arm)
         await self._lister.check(options, len(content))
-        if asked.click:
-            await self._service.append([asked.click])
+        click = _click(query, asked.now) if asked.user.session else None
+        if click:
+            await self._service.append([click])
         if query.model == NO_LIST or not (arm is None or arm.has_list):
             return msgspec.structs.replace(_answer(_as_given([]), arm), no_list=True)
         model = parse_spec(query.model) if query.model else getattr(arm, "model", None)
