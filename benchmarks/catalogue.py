@@ -14,9 +14,9 @@ import numpy as np
 import polars as pl
 
 import nextclick
-from nextclick.catalogue.change import CatalogueChange
 from nextclick.catalogue.difference import changes_for
 from nextclick.readers.feeds.read import read_table
+from nextclick.storage.records import BulkChange
 from nextclick.tables import text_table
 
 # Imports and kernels load with a small model, before the clock starts.
@@ -83,7 +83,7 @@ def sync(model: nextclick.Recommender, body: bytes, logged: list[int]) -> None:
     writer = model._writer
     change = changes_for(writer.catalogue, read_table(body, None, writer.clicked_ids), replace=True)
     logged.append(len(record := change.to_bytes()))
-    writer.change_items(CatalogueChange.from_bytes(record))
+    writer.apply([BulkChange(record, writer.statements.next_time())])
     writer.item_training.finish()
 
 

@@ -7,52 +7,21 @@ from contextlib import closing
 
 import polars as pl
 import pytest
+from folders import click, command, erase, refit, write
 from hypothesis import given
 from hypothesis import strategies as st
 from samples import START, L, frame, log
 
 import nextclick
 from nextclick import InputError, Refit
-from nextclick.cli import main
-from nextclick.data.events import Event, Events
+from nextclick.data.events import Events
 from nextclick.data.ids import id_key
 from nextclick.data.timestamps import wall_clock
 from nextclick.folder.compacting import compacted
-from nextclick.folder.erasures import described
-from nextclick.folder.pairing import UNMATCHED, match
+from nextclick.folder.pairing import UNPAIRED, by_ids, pair
 from nextclick.index.retention import Retention
 from nextclick.storage import spill
 from nextclick.storage.records import Erasure, ItemChange
-from nextclick.storage.sqlite import SqliteLog
-
-
-def click(session, item, second, **more):
-    return Event(session, item, round((START + second) * 1e6), **more)
-
-
-def write(folder, *records):
-    with SqliteLog(folder, write=True) as logged:
-        logged.append(records)
-
-
-def erase(folder, name, by_visitor=False):
-    searcher = nextclick.load(folder)._writer.searcher
-    write(folder, described(Erasure(id_key(name), wall_clock(), by_visitor), searcher))
-
-
-def refit(folder, clicks=L, items=None, **options):
-    return nextclick.fit(clicks, "cknn", items=items).save(folder, **options)
-
-
-def command(*arguments):
-    return main(list(map(str, arguments)))
-
-
-@pytest.fixture
-def folder(tmp_path):
-    refit(tmp_path / "model")
-    write(tmp_path / "model")
-    return tmp_path / "model"
 
 
 def most_pairs(ours, theirs):
@@ -76,8 +45,9 @@ rows = st.lists(
 
 @given(rows, rows)
 def test_matching_pairs_as_many_as_can_be(ours, theirs):
-    found = match(*(Events.of([click(*row) for row in side]) for side in (ours, theirs)))
-    taken = found[found != UNMATCHED].tolist()
+    sides = [Events.of([click(*row) for row in side]) for side in (ours, theirs)]
+    found = pair(*sides, by_ids(*sides))
+    taken = found[found != UNPAIRED].tolist()
     assert len(taken) == len(set(taken)) == most_pairs(ours, theirs)
 
 
@@ -104,9 +74,9 @@ def test_an_untimed_file_holds_a_logged_click_whenever_it_was(folder):
     assert nextclick.load(folder).stats.clicks == len(L) + 1
 
 
-def test_a_file_with_other_ids_for_the_same_visits_is_refused(folder):
+def test_a_file_that_overlaps_the_log_with_other_traffic_is_refused(folder):
     write(folder, *(click(f"ours{n}", "a", 100 + n) for n in range(20)))
-    theirs = pl.concat([L, frame([(f"theirs{n}", "a", 100 + n) for n in range(20)])])
+    theirs = pl.concat([L, frame([(f"theirs{n}", "b", 100 + n) for n in range(20)])])
     with pytest.raises(InputError, match=r"other ids.*--replace.*--force"):
         refit(folder, theirs)
     assert refit(folder, theirs, force=True) == Refit(0, 20, 0, 0)

@@ -183,7 +183,7 @@ def test_what_starts_a_new_experiment():
         shop.save("home", SPLIT | {"n": n})
     assert len(shop.results("home").experiments) == 20
     shop.save("home", None)
-    assert shop.held.to_arrays() == {}
+    assert (shop.held.experiments, len(shop.held.to_arrays()["placements_visits"])) == ([], 0)
 
 
 def test_an_implausible_value_swings_nothing():

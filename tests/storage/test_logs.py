@@ -14,7 +14,7 @@ from nextclick.data.ids import id_key
 from nextclick.storage import sqlite_turns
 from nextclick.storage.log import START, DivergedError
 from nextclick.storage.records import (
-    CatalogueChange,
+    BulkChange,
     Erasure,
     Impression,
     ImpressionBatch,
@@ -81,7 +81,7 @@ def test_records_of_any_kind_and_size_can_be_deleted(log, holds):
     impression = Impression("gone", 1, 2, 3)
     gone = [
         ItemChange("gone", {"price": 1}, 1),
-        CatalogueChange(bytes(range(256)) * 20_000, 2),
+        BulkChange(bytes(range(256)) * 20_000, 2),
         ImpressionBatch([impression] * 5000, 3),
         *[SignIn(1, 2, 3, 4)] * 9000,
         Erasure(7, 8),
@@ -120,7 +120,7 @@ def test_no_checkpoint_begins_during_a_commit(tmp_path, monkeypatch):
 def test_no_commit_begins_during_a_checkpoint(tmp_path):
     """A commit this large is followed by SQLite's own checkpoint."""
     with SqliteLog(tmp_path, write=True) as one, SqliteLog(tmp_path, write=True) as other:
-        large, commit = one.prepare([CatalogueChange(bytes(15_000_000), 1)], START), None
+        large, commit = one.prepare([BulkChange(bytes(15_000_000), 1)], START), None
         with ThreadPoolExecutor(1) as pool:
             done = pool.submit(large)
             while commit is None:

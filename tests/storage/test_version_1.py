@@ -50,7 +50,7 @@ def test_a_folder_opens_whole_and_keeps_its_lists_when_saved_again(name, tmp_pat
     check(model, name)
     model.save(tmp_path / "again")
     check(nextclick.load(tmp_path / "again"), name)
-    assert json.loads((tmp_path / "again" / "manifest.json").read_text())["version"] == 2
+    assert json.loads((tmp_path / "again" / "manifest.json").read_text())["version"] == 3
 
 
 def test_a_refit_keeps_the_clicks_changes_and_erasures_and_can_be_rolled_back(tmp_path):

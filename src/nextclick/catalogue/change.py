@@ -140,11 +140,6 @@ class CatalogueChange:
         return len(self.ids)
 
     @property
-    def is_empty(self) -> bool:
-        """Whether it neither alters nor confirms anything, and so need not be logged."""
-        return not (len(self) or self.replaces or self.stated.columns)
-
-    @property
     def fault(self) -> str:
         """Why this table cannot close a catalogue, going by the log that it was read for."""
         _, key, coverage = self.origin

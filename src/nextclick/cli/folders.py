@@ -41,6 +41,6 @@ def restore(
 
 def rollback(folder: Folder, /, *, store: Stored = IN_FOLDER, json: Json = False) -> None:
     """Go back to the base before the last refit, and keep all that was logged since."""
-    from nextclick.folder.opening import rollback
+    from nextclick.folder.bases import rollback
 
     _report(f"Rolled {folder} back", folder, rollback(Path(folder), store), json)

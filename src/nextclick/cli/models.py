@@ -49,7 +49,7 @@ def fit(
 
     Args:
         open_catalogue: Also list items that the item table lacks.
-        replace: Make the file the only source of events up to its last one.
+        replace: Drop the logged events of the file's period that it lacks.
         force: Save it even if it is far smaller than the base, or matches little of the log.
     """
     if Path(output).is_file():

@@ -50,6 +50,15 @@ def order_key(order_id: Id) -> int:
     return id_key(str(order_id).removeprefix("#"))
 
 
+def hashed(*columns: Array) -> Array:
+    """For each row of some columns of integers, one key (int64)."""
+    mixed = np.zeros(len(columns[0]), np.uint64)
+    for column in columns:
+        mixed = (mixed ^ column.astype(np.uint64)) * np.uint64(GOLDEN)
+        mixed ^= mixed >> np.uint64(29)
+    return mixed.view(np.int64)
+
+
 class Event(
     msgspec.Struct, array_like=True, tag="click", tag_field="kind", omit_defaults=True, gc=False
 ):
@@ -234,6 +243,11 @@ class Events:
         order = self.order()
         return order[time_order(self.sessions[order].astype(np.int64))]
 
+    def session_keys(self) -> Array:
+        """For each row, its session's key."""
+        keys: Array = self.session_ids.keys()[self.sessions]
+        return keys
+
     def visitor_keys(self) -> Array:
         """For each row, its visitor's key, or 0."""
         keys = np.append(self.visitor_ids.keys(), 0)
@@ -246,7 +260,7 @@ class Events:
         numbers, by_arrival = np.empty(len(used), np.uint32), np.argsort(firsts)
         numbers[by_arrival] = vocabulary.add_all(self.item_ids.take(used[by_arrival]).sequence())
         records = np.zeros(len(rows), EVENT)
-        records["session"] = self.session_ids.keys()[rows.sessions]
+        records["session"] = rows.session_keys()
         records["visitor"], records["time"] = rows.visitor_keys(), rows.times
         records["item"], records["type"] = numbers[items], rows.column("types")
         records["value"] = np.nan_to_num(rows.column("values"))

@@ -7,10 +7,12 @@ from contextlib import suppress
 from pathlib import Path
 
 from nextclick.errors import InputError
-from nextclick.folder.opening import open_state, update_previous
+from nextclick.folder import migration
+from nextclick.folder.bases import update_previous
+from nextclick.folder.opening import open_state
 from nextclick.folder.recovery import move_to_redis
 from nextclick.folder.scratch import scratch_folder
-from nextclick.folder.state import State, subject
+from nextclick.folder.state import State
 from nextclick.folder.stores import (
     REDIS_NOTE,
     claim,
@@ -21,11 +23,11 @@ from nextclick.folder.stores import (
     remove_sqlite,
 )
 from nextclick.progress import notes
+from nextclick.runtime.statements import Statements
 from nextclick.storage import sqlite
 from nextclick.storage.log import Log, UnreachableError
-from nextclick.storage.model_files import MANIFEST, PREVIOUS, _sync, copy_model, stamp_of
-from nextclick.storage.records import Erasure, UnavailableError
-from nextclick.storage.results import RESULTS, newest_results, write_results
+from nextclick.storage.model_files import MANIFEST, PREVIOUS, copy_model, stamp_of, sync
+from nextclick.storage.records import Erasure, ErasureTraces, Statement, UnavailableError
 from nextclick.storage.store import Store
 
 _COMMENT = b"nextclick backup"
@@ -42,17 +44,16 @@ def backup(folder: Path, target: Path, store: Store) -> None:
             raise InputError(f"{folder} is served on Redis, so a whole backup needs --store")
         if stamp_of(folder):
             copy_model(folder, copy)
-        if results := newest_results(folder, log):
-            write_results(copy, results)
+        migration.copy_older_figures(folder, log, copy)
         if log is not None:
             with sqlite.SqliteLog(copy, write=True) as own:
                 own.copy_from(log)
                 _settle(copy, own)
         pending = copy.with_name("backup")  # so that it goes with the copy after a kill
         _pack(copy, pending)
-        _sync(pending)
+        sync(pending)
         pending.replace(target)
-        _sync(target.parent)
+        sync(target.parent)
 
 
 def _pack(folder: Path, target: Path) -> None:
@@ -68,9 +69,10 @@ def _pack(folder: Path, target: Path) -> None:
 def _settle(folder: Path, log: Log) -> State:
     """Check that a folder opens, and leave nothing that was erased in its saved models."""
     state = open_state(folder, log, mend=True)
-    if state.has_unsaved_erasure:
+    if state.has_unsaved_erasure or state.is_urgent or not stamp_of(folder):
         state.save(folder)
-    update_previous(folder, log, state.erasures())
+        migration.remove_older_figures(folder, log)
+    update_previous(folder, log, state.writer.statements.erasures())
     return state
 
 
@@ -88,23 +90,23 @@ def _unpack(source: Path, folder: Path) -> None:
         raise InputError(f"{source} is not a whole backup: it holds no model")
 
 
-def _known_erasures(folder: Path, store: Store) -> list[Erasure]:
+def _known_erasures(folder: Path, store: Store) -> list[Statement]:
     """From each place that can still be read, as a folder is often restored for being damaged."""
-    found = list[Erasure]()
+    found = list[Statement]()
     for model in (folder / PREVIOUS, folder):
         with suppress(InputError):
-            found += open_state(model, None).erasures()
+            found += open_state(model, None, figures=False).writer.statements
     stores = [Store()] * has_sqlite(folder) + [store] * bool(store.address)
     for known in stores:
         try:
             with known.open(folder, write=False) as log:
                 for page in log.pages():
-                    found += [record for record in page.records if isinstance(record, Erasure)]
+                    found += [record for record in page.records if isinstance(record, Statement)]
         except UnreachableError:
             raise
         except UnavailableError:
             notes.warning("The old log is damaged. Erasures since its last snapshot may be lost.")
-    return list({subject(s): s for s in found}.values())
+    return [each for each in Statements(found) if isinstance(each, Erasure | ErasureTraces)]
 
 
 def restore(source: Path, folder: Path, store: Store) -> State:
@@ -129,11 +131,9 @@ def restore(source: Path, folder: Path, store: Store) -> State:
                 copy_model(copy, folder)
                 return state
             with sqlite.SqliteLog(copy, write=True) as log:
-                known = set(map(subject, open_state(copy, log, mend=True).statements()))
-                log.append([erasure for erasure in erasures if subject(erasure) not in known])
+                known = open_state(copy, log, mend=True, figures=False).writer.statements
+                log.append([erasure for erasure in erasures if erasure not in known])
                 state = _settle(copy, log)
-                if not stamp_of(copy):
-                    state.save(copy)
             _install(copy, folder, store)
     except UnavailableError as error:
         raise InputError(str(error)) from None
@@ -143,11 +143,9 @@ def restore(source: Path, folder: Path, store: Store) -> State:
 def _install(copy: Path, folder: Path, store: Store) -> None:
     """The old model goes first, or a crash would leave it to log its events again."""
     copy_model(copy, folder)
-    (folder / RESULTS).unlink(missing_ok=True)
+    migration.remove_older_figures(folder, None)
     remove_sqlite(folder)
-    for name in (sqlite.FILE, RESULTS):
-        with suppress(FileNotFoundError):
-            (copy / name).replace(folder / name)
+    (copy / sqlite.FILE).replace(folder / sqlite.FILE)
     (folder / REDIS_NOTE).unlink(missing_ok=True)
     if store.address:
         with store.redis() as log:

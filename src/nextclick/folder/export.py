@@ -11,20 +11,21 @@ from nextclick.data.events import Event, Events
 from nextclick.data.ids import Id, Ids
 from nextclick.errors import InputError
 from nextclick.folder.opening import open_state
-from nextclick.folder.pairing import UNMATCHED, match
 from nextclick.folder.stores import log_of
+from nextclick.index.clock import NEVER
 from nextclick.progress import notes
+from nextclick.runtime.orders import Orders
 from nextclick.storage.log import START, Cursor, Log
 from nextclick.storage.model_files import manifest_of
 from nextclick.storage.records import KeyedEvent
 from nextclick.storage.store import Store
 
-_IDS = "session_id", "item_id", "visitor_id"
+_IDS = "session_id", "item_id", "visitor_id", "order_id"
 
 
 def _events(log: Log, end: Cursor) -> Iterator[list[Event]]:
-    for records in log.between(START, end):
-        yield [record for record in records if type(record) is Event]
+    for page in log.pages(START, end):
+        yield [record for record in page.records if type(record) is Event]
 
 
 def _survey(log: Log) -> tuple[pl.Schema, Cursor]:
@@ -53,6 +54,7 @@ def _survey(log: Log) -> tuple[pl.Schema, Cursor]:
         "visitor_id": kinds.get("visitor_id"),
         "event": pl.String() if has_types else None,
         "value": pl.Float64() if has_values else None,
+        "order_id": kinds.get("order_id"),
     }
     return pl.Schema(columns | {name: kind for name, kind in optional.items() if kind}), page.end
 
@@ -66,20 +68,23 @@ def _frame(events: list[Event], schema: pl.Schema) -> pl.DataFrame:
     return pl.DataFrame(columns, schema)
 
 
-def _without_replaced(folder: Path, log: Log, end: Cursor) -> Iterator[list[Event]]:
-    """Events that `--replace` removed must not come back through a refit from the export."""
-    if (
-        not ((manifest := manifest_of(folder)) and manifest.base)
-        or manifest.base.replaced_until < 0
-    ):
-        yield from _events(log, end)
-        return
-    until, rows = manifest.base.replaced_until, open_state(folder, None).writer.to_events()
-    early = [event for events in _events(log, end) for event in events if event.time <= until]
-    is_held = match(Events.of(early), rows) != UNMATCHED
-    yield list(compress(early, is_held))
+def _as_learned(folder: Path, log: Log, end: Cursor) -> Iterator[list[Event]]:
+    """Repeated orders, and what `--replace` removed, must not come back through the export."""
+    manifest, orders = manifest_of(folder), Orders()
+    until = manifest.base.replaced_until if manifest and manifest.base else NEVER
+
+    def first_reports(events: list[Event]) -> list[Event]:
+        kept = list(orders.without_repeats(events))
+        orders.add(kept)
+        return kept
+
+    if until != NEVER:
+        state = open_state(folder, log, figures=False)
+        early = [event for events in _events(log, end) for event in events if event.time <= until]
+        early = first_reports(early)
+        yield list(compress(early, ~state.has_replaced(Events.of(early))))
     for events in _events(log, end):
-        yield [event for event in events if event.time > until]
+        yield first_reports([event for event in events if event.time > until])
 
 
 def logged_clicks(folder: Path, store: Store) -> Iterator[pl.DataFrame]:
@@ -89,5 +94,5 @@ def logged_clicks(folder: Path, store: Store) -> Iterator[pl.DataFrame]:
                 f"{folder} has no logged clicks; if it is served on Redis, give --store"
             )
         schema, end = _survey(log)
-        for events in _without_replaced(folder, log, end):
+        for events in _as_learned(folder, log, end):
             yield _frame(events, schema)

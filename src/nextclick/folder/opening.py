@@ -1,142 +1,131 @@
-"""Opening a folder, saving into it and rolling it back, for the library, commands and service."""
+"""Opening a folder as one model, for the library, the commands and the service alike."""
 
+from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 
-from nextclick.catalogue.catalogue import Catalogue
-from nextclick.data.events import Events
 from nextclick.data.timestamps import wall_clock
-from nextclick.data.units import MAX_SESSION_CLICKS
-from nextclick.errors import InputError
-from nextclick.folder import items
-from nextclick.folder.compacting import compacted
-from nextclick.folder.erasures import described
+from nextclick.errors import DamagedError, InputError
+from nextclick.folder import migration
 from nextclick.folder.recovery import recover, take_in
-from nextclick.folder.refit import Refit, adopt, refit, scan, upgrade
-from nextclick.folder.state import State, subject
-from nextclick.folder.stores import BASE_LOCK, is_served, log_of
-from nextclick.index.index import Index
-from nextclick.index.retention import Retention
-from nextclick.models.spec import parse_spec
+from nextclick.folder.refit import adopt
+from nextclick.folder.scanning import scan
+from nextclick.folder.state import State
+from nextclick.folder.stores import log_of
+from nextclick.jit import Array
+from nextclick.placements import Placements
 from nextclick.progress import notes
-from nextclick.runtime import storing
-from nextclick.runtime.searcher import Searcher
+from nextclick.runtime.storing import base_of
 from nextclick.runtime.writer import Writer
-from nextclick.storage.log import START, DivergedError, Log
+from nextclick.storage.log import START, Cursor, DivergedError, Log
 from nextclick.storage.mapping import Copies
-from nextclick.storage.model_files import PREVIOUS, lock_file, manifest_of, open_folder, stamp_of
-from nextclick.storage.records import CatalogueChange, Erasure
+from nextclick.storage.model_files import FIGURES, Manifest, open_folder, stamp_of
 from nextclick.storage.store import Store
 
-_KEEP_ALL = Retention()
+
+def _saved_figures(arrays: Mapping[str, Array]) -> Placements | None:
+    with suppress(DamagedError):
+        return Placements.from_arrays(arrays)
+    return None
 
 
-def empty_writer(model: str | None = None) -> Writer:
-    index = Index.build(Events.of([]), MAX_SESSION_CLICKS)
-    return Writer(Searcher(index, parse_spec(model), {}, Catalogue()))
+def _counted(placements: Placements, log: Log, after: Cursor, until: Cursor) -> Placements:
+    for page in log.pages(after, until):
+        placements.apply(page.records)
+    return placements
 
 
-def _empty_state() -> State:
-    return State(writer := empty_writer(), storing.base_of(writer))
+def _count_figures(state: State, folder: Path, log: Log, are_lost: bool) -> None:
+    """For a model that was saved without the placements' figures, or with damaged ones."""
+    older = None
+    try:
+        older = migration.older_figures(folder, log, state.cursor)
+    except DamagedError:
+        are_lost = True
+    state.placements = older or _counted(Placements(), log, START, state.cursor)
+    if are_lost:
+        state.placements.recounted_at = wall_clock()
+        state.unsaved, state.is_urgent = state.unsaved + 1, True
+        notes.warning("The placements' saved figures were damaged, and are counted from the log.")
 
 
-def open_state(
-    folder: Path, log: Log | None, mend: bool = False, copies: Copies | None = None
-) -> State:
-    """The folder's saved model, and all that the log adds to it.
+def _adopted(state: State, log: Log, mend: bool) -> State:
+    logged = scan(log)
+    erasures = [each for each in state.writer.statements.erasures() if each.time]
+    unlogged = [each for each in erasures if each not in logged.statements]
+    if mend and unlogged:  # the library made them
+        log.append(unlogged)
+        logged = scan(log)
+    return adopt(state, migration.dated(logged, log), log)
 
-    With `mend`, what the log has lost is logged again. A state that will be saved needs that.
-    """
-    if log is not None and folder.is_dir() and not stamp_of(folder):
-        return adopt(_empty_state(), log)
-    with open_folder(folder, copies) as (manifest, arrays):
-        state = State.from_folder(manifest, arrays)
-    if log is None:
-        return state
-    if state.cursor == START or (manifest.version == 1 and not log.holds(state.cursor)):
-        return adopt(state, log)
-    if manifest.version == 1:
-        upgrade(state, log)
+
+def _caught_up(state: State, manifest: Manifest, log: Log, mend: bool) -> State:
+    if state.cursor == START or not migration.has_met(manifest, log):
+        return _adopted(state, log, mend)
+    migration.mark_logged_rows(state, manifest, log)
     try:
         state.catch_up(log)
     except DivergedError:
         (recover if mend else take_in)(state, log)
+    if migration.is_older(manifest):
+        migration.take_statements(state, log)
+    return state
+
+
+def empty_state(folder: Path, log: Log | None) -> State:
+    """What the log alone holds, with the figures of the folder's model if they can be read."""
+    writer = Writer.empty()
+    state = State(writer, base_of(writer))
+    if log is None:
+        return state
+    saved = None
+    with suppress(InputError), open_folder(folder, only=FIGURES) as (manifest, arrays):
+        saved, cursor = _saved_figures(arrays), Cursor(manifest.log, manifest.position)
+    state = _adopted(state, log, mend=False)
+    if saved and log.holds(cursor):
+        state.placements = _counted(saved, log, cursor, state.cursor)
+    else:
+        _count_figures(state, folder, log, are_lost=False)
+    state.has_figures = True
+    migration.date_erasures(state)
+    return state
+
+
+def open_state(
+    folder: Path,
+    log: Log | None,
+    *,
+    mend: bool = False,
+    figures: bool = True,
+    copies: Copies | None = None,
+) -> State:
+    """The folder's saved model, and all that the log adds to it.
+
+    Args:
+        folder: It may hold only a log.
+        log: None gives the saved model alone.
+        mend: Log again what the log has lost. A state that will be saved needs that.
+        figures: Whether the placements' figures are wanted.
+        copies: Of the model's files, to map in their place.
+    """
+    if log is not None and folder.is_dir() and not stamp_of(folder):
+        return empty_state(folder, log)
+    with open_folder(folder, copies) as (manifest, arrays):
+        state = State.from_folder(manifest, arrays)
+        saved = _saved_figures(arrays) if figures else None
+        if migration.is_older(manifest):
+            migration.date_catalogue(state, folder)
+    state.placements = saved or state.placements
+    if log is not None:
+        state = _caught_up(state, manifest, log, mend)
+        if figures and saved is None:
+            had_figures = any(name.startswith(FIGURES) for name in manifest.arrays)
+            _count_figures(state, folder, log, are_lost=had_figures)
+    state.has_figures = figures and bool(saved or log)
+    migration.date_erasures(state)
     return state
 
 
 def load(folder: Path, store: Store) -> Writer:
     with log_of(folder, store) as log:
-        state = open_state(folder, log)
-    is_current = len(state.writer.catalogue) and (log or is_served(folder))
-    state.writer.table_time = wall_clock() if is_current else state.base.table_time
-    return state.writer
-
-
-def save(
-    fitted: Writer, erasures: list[Erasure], folder: Path, store: Store, replace: bool, force: bool
-) -> Refit | None:
-    """In a served folder, the model becomes the new base, and what it forgot is erased."""
-    if not (store.address or is_served(folder)):
-        storing.save(fitted, folder)
-        return None
-    folder.mkdir(parents=True, exist_ok=True)
-    with lock_file(folder / BASE_LOCK), log_of(folder, store, write=True) as log:
-        served, keep = _served_state(folder, log)
-        known, searcher = set(map(subject, served.erasures())), served.writer.searcher
-        if new := [described(e, searcher) for e in erasures if subject(e) not in known]:
-            if log is None:
-                raise InputError(f"erasing from {folder} needs its log; for Redis, give the store")
-            log.append(new, served.cursor)
-        del searcher
-        state, counts = refit(fitted, served, log, replace, force)
-        del served
-        state.save(folder, keep=keep)
-        update_previous(folder, log, state.erasures())
-    return counts
-
-
-def _served_state(folder: Path, log: Log | None) -> tuple[State, bool]:
-    """Also whether its model is worth keeping. Fitting again is the remedy for a damaged one."""
-    if stamp_of(folder):
-        try:
-            return open_state(folder, log, mend=True), True
-        except InputError as error:
-            if "is damaged" not in str(error):
-                raise
-            notes.warning("The model in %s was damaged, and only its log carries over.", folder)
-    return (adopt(_empty_state(), log) if log else _empty_state()), False
-
-
-def update_previous(
-    folder: Path, log: Log | None, erasures: list[Erasure], retention: Retention = _KEEP_ALL
-) -> None:
-    """Let erasures and retention reach the model that is kept for a rollback."""
-    kept = manifest_of(folder / PREVIOUS)
-    if kept is None or ((kept.erasures or 0) >= len(erasures) and retention == _KEEP_ALL):
-        return
-    state = open_state(folder / PREVIOUS, log)
-    known = set(map(subject, state.erasures()))  # without the log, it lacks the later ones
-    state.apply([erasure for erasure in erasures if subject(erasure) not in known], state.cursor)
-    with compacted(state.writer, folder, retention):
-        state.save(folder / PREVIOUS, over=state.stamp)
-
-
-def rollback(folder: Path, store: Store) -> Writer:
-    """Swap the base for the previous one. All that was logged since stays."""
-    if not stamp_of(folder / PREVIOUS):
-        cause = "a refit of a served folder keeps one" if folder.is_dir() else "it does not exist"
-        raise InputError(f"{folder} has no previous base; {cause}")
-    with lock_file(folder / BASE_LOCK), log_of(folder, store, write=True) as log:
-        if log is None:
-            raise InputError(f"a rollback needs the log of {folder}; for Redis, give --store")
-        served, keep = _served_state(folder, log)
-        state = open_state(folder / PREVIOUS, log)
-        served.catch_up(log)
-        since = max(served.base.table_time, state.base.table_time)
-        syncs = [s for s in served.statements() if isinstance(s, CatalogueChange)]
-        if keep and syncs and syncs[-1].time >= since:  # they logged only what differed from it
-            for sync in scan(log, state.cursor).statements:
-                if isinstance(sync, CatalogueChange) and sync.time >= since:
-                    state.writer.change_items(items.restated(sync, served.writer.catalogue))
-        state.save(folder, keep=keep)
-        update_previous(folder, log, state.erasures())
-    return state.writer
+        return open_state(folder, log, figures=False).writer

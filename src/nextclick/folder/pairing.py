@@ -1,154 +1,92 @@
-"""Which logged events are also rows of the base."""
+"""Which events of two sources are the same."""
 
-from collections import Counter
-from collections.abc import Iterator
-from dataclasses import replace
+from collections.abc import Iterable
+from typing import NamedTuple
 
 import numpy as np
 
-from nextclick.data.events import Event, Events
-from nextclick.data.ids import id_key
-from nextclick.data.order import occurrences
-from nextclick.data.units import MINUTE
-from nextclick.index.index import Index
+from nextclick.data.events import Events, hashed
+from nextclick.data.units import MINUTE, SECOND
 from nextclick.jit import Array, kernel
-from nextclick.jit.hash_table import GOLDEN
-from nextclick.storage.records import KeyedEvent
 
 TOLERANCE = MINUTE  # between the clocks of a site's own log and of the service
-UNMATCHED = -1
+SAME_CLOCK = 2 * SECOND  # between those that agree
+UNPAIRED = -1
 
 
-def _hashed(*columns: Array) -> Array:
-    mixed = np.zeros(len(columns[0]), np.uint64)
-    for column in columns:
-        mixed = (mixed ^ column.astype(np.uint64)) * np.uint64(GOLDEN)
-        mixed ^= mixed >> np.uint64(29)
-    return mixed.view(np.int64)
+class Criterion(NamedTuple):
+    """Two events of one item and type pair if they share a key other than 0, and nearly a time."""
+
+    keys: Array  # by event
+    other_keys: Array
+    tolerance: int
 
 
-def session_keys(events: Events) -> Array:
-    """For each row."""
-    keys: Array = events.session_ids.keys()[events.sessions]
-    return keys
+def by_ids(events: Events, others: Events, tolerance: int = TOLERANCE) -> list[Criterion]:
+    """By session, and then by visitor."""
+    return [
+        Criterion(events.session_keys(), others.session_keys(), tolerance),
+        Criterion(events.visitor_keys(), others.visitor_keys(), tolerance),
+    ]
 
 
-def _identities(events: Events, owners: Array) -> Array:
-    return _hashed(owners, events.item_ids.keys()[events.items], events.column("types"))
+def by_time_alone(events: Events, others: Events, tolerance: int = TOLERANCE) -> Criterion:
+    return Criterion(np.ones(len(events), np.int64), np.ones(len(others), np.int64), tolerance)
 
 
-def fingerprints(events: Events) -> Array:
-    return _hashed(_identities(events, session_keys(events)), events.times)
+def kinds_of(events: Events) -> Array:
+    """Each event's item and type, as one key."""
+    return hashed(events.item_ids.keys()[events.items], events.column("types"))
 
 
 @kernel
-def _pair(names: Array, times: Array, other_names: Array, other_times: Array, pairs: Array) -> None:
-    """Both sides are sorted by name, then time. Taking the earliest partner pairs the most."""
+def _pair_sorted(
+    ours: tuple[Array, Array], theirs: tuple[Array, Array], tolerance: int, partners: Array
+) -> None:
+    """Both sides are sorted by key, then time. Taking the earliest partner pairs the most."""
+    keys, times = ours
+    other_keys, other_times = theirs
     other = 0
-    for row in range(len(names)):
-        earliest = names[row], times[row] - TOLERANCE
-        while other < len(other_names) and (other_names[other], other_times[other]) < earliest:
+    for row in range(len(keys)):
+        earliest = keys[row], times[row] - tolerance
+        while other < len(other_keys) and (other_keys[other], other_times[other]) < earliest:
             other += 1
-        latest = names[row], times[row] + TOLERANCE
-        if other < len(other_names) and (other_names[other], other_times[other]) <= latest:
-            pairs[row] = other
+        latest = keys[row], times[row] + tolerance
+        if other < len(other_keys) and (other_keys[other], other_times[other]) <= latest:
+            partners[row] = other
             other += 1
 
 
-def match(logged: Events, base: Events) -> Array:
-    """For each logged event, its row of the base or UNMATCHED. No row is taken twice.
+def _sorted(events: Events, keys: Array, is_free: Array) -> tuple[Array, tuple[Array, Array]]:
+    """The rows that may pair, and their full keys and times, in the order of those."""
+    rows = np.flatnonzero(is_free & (keys != 0))
+    part = events.take(rows)
+    full_keys = hashed(keys[rows], kinds_of(part))
+    order = np.lexsort([part.times, full_keys])
+    return rows[order], (full_keys[order], part.times[order])
 
-    They match first by session, and then by visitor. Rows without times match at any time.
+
+def pair(events: Events, others: Events, criteria: Iterable[Criterion]) -> Array:
+    """For each event, its row of `others` or UNPAIRED. No row is taken twice.
+
+    Each criterion pairs as many as it can of those that the earlier ones have left.
     """
-    found = np.full(len(logged), UNMATCHED)
-    free = np.ones(len(base), bool)
-    if base.timed and len(logged):
-        free = base.times >= logged.times.min() - TOLERANCE
-    for owners_of in (session_keys, Events.visitor_keys):
-        sides = []
-        for events, wanted in ((logged, found == UNMATCHED), (base, free)):
-            part = events.take(rows := np.flatnonzero(wanted))
-            owners = owners_of(part)
-            names, times = _identities(part, owners), part.times * base.timed
-            order = np.lexsort([times, names])
-            order = order[owners[order] != 0]
-            sides.append((rows[order], names[order], times[order]))
-        (ours, *columns), (theirs, *other_columns) = sides
-        pairs = np.full(len(ours), UNMATCHED)
-        _pair(columns[0], columns[1], other_columns[0], other_columns[1], pairs)
-        found[ours[pairs != UNMATCHED]] = taken = theirs[pairs[pairs != UNMATCHED]]
-        free[taken] = False
-    return found
+    partners = np.full(len(events), UNPAIRED)
+    is_free = np.ones(len(others), bool)
+    for keys, other_keys, tolerance in criteria if len(events) else ():
+        is_near = others.times >= events.times.min() - tolerance
+        our_rows, ours = _sorted(events, keys, partners == UNPAIRED)
+        their_rows, theirs = _sorted(others, other_keys, is_free & is_near)
+        found = np.full(len(our_rows), UNPAIRED)
+        _pair_sorted(ours, theirs, tolerance, found)
+        taken = their_rows[found[found != UNPAIRED]]
+        partners[our_rows[found != UNPAIRED]] = taken
+        is_free[taken] = False
+    return partners
 
 
-class LoggedRows:
-    """Tells the rows of an index that stand for logged events from those only in the base.
-
-    All rows after `until` are logged ones. Each earlier one that is has a mark: its fingerprint,
-    and how much later the logged event's time is.
-    """
-
-    def __init__(self, until: int, marks: Array, delays: Array) -> None:
-        self.until, self._marks, self._delays = until, marks, delays  # sorted by mark
-        self._added: dict[int, list[int]] = {}
-
-    @classmethod
-    def of(cls, until: int, marks: Array, delays: Array | int = 0) -> "LoggedRows":
-        order = np.argsort(marks)
-        return cls(until, marks[order], np.broadcast_to(delays, len(marks))[order].astype(np.int32))
-
-    def arrays(self) -> tuple[Array, Array]:
-        if not self._added:
-            return self._marks, self._delays
-        marks, delays = np.array([(m, d) for m, own in self._added.items() for d in own]).T
-        return self.of(0, np.append(self._marks, marks), np.append(self._delays, delays)).arrays()
-
-    def may_hold(self, event: Event) -> bool:
-        return event.time <= self.until + TOLERANCE
-
-    def is_new(self, event: Event, index: Index) -> bool:
-        """Whether an event that has just been logged must be learned. If not, it takes its row."""
-        item, kind = np.array([id_key(event.item_id)]), np.array([event.type])
-        number, latest = index.vocabulary.find(event.item_id), event.time + TOLERANCE
-
-        def fingerprint(session: int, time: int) -> int:
-            return int(_hashed(_hashed(np.array([session]), item, kind), np.array([time]))[0])
-
-        for key, by_visitor in ((event.session, False), (event.visitor, True)):
-            rows = index.records_of(key, by_visitor)
-            rows = rows[(rows["item"] == number) & (rows["type"] == event.type)]
-            near = (event.time - TOLERANCE <= rows["time"]) & (
-                rows["time"] <= min(latest, self.until)
-            )
-            for (session, time), copies in Counter(
-                rows[near][["session", "time"]].tolist()
-            ).items():
-                mark = fingerprint(session, time)
-                saved = self._marks.searchsorted(mark, "right") - self._marks.searchsorted(mark)
-                if saved + len(self._added.get(mark, ())) < copies:
-                    self._added.setdefault(mark, []).append(event.time - time)
-                    return False
-        if event.time <= self.until:
-            self._added.setdefault(fingerprint(event.session, event.time), []).append(0)
-        return True
-
-    def among(self, events: Events) -> Events:
-        """The logged ones among an index's events, at the times that were logged."""
-        logged, times, (marks, delays) = events.times > self.until, events.times, self.arrays()
-        if len(marks):
-            rows = np.flatnonzero(~logged)
-            own = fingerprints(events.take(rows))
-            places = marks.searchsorted(own) + occurrences(own)
-            is_marked = places < marks.searchsorted(own, "right")
-            logged[rows[is_marked]], times = True, times.copy()
-            times[rows[is_marked]] += delays[places[is_marked]]
-        return replace(events, times=times, timed=True).take(logged)
-
-
-def keyed_events(events: Events) -> Iterator[KeyedEvent]:
-    ids, values = events.item_ids.to_list(), np.nan_to_num(events.column("values"))
-    columns = events.items, events.times, events.column("types"), events.visitor_keys(), values
-    for session, item, time, kind, visitor, value in zip(
-        *(column.tolist() for column in (session_keys(events), *columns)), strict=True
-    ):
-        yield KeyedEvent(session, ids[item], time, None, kind, visitor or None, value or None)
+def is_taken(partners: Array, rows: int) -> Array:
+    """For each of so many rows, whether it has a partner."""
+    taken = np.zeros(rows, bool)
+    taken[partners[partners != UNPAIRED]] = True
+    return taken

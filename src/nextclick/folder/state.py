@@ -1,66 +1,36 @@
-"""A folder's model, and how far into the log it has got."""
+"""A folder's model and placements, and how far into the log they have got."""
 
-from collections import deque
-from collections.abc import Iterable, Mapping, Sequence
+from collections import Counter, deque
+from collections.abc import Mapping, Sequence
 from itertools import groupby
 from pathlib import Path
 from typing import Any, Self
 
 import msgspec
-import numpy as np
 
-from nextclick.data.events import Event
-from nextclick.data.units import HOUR
-from nextclick.errors import DamagedError, InputError
-from nextclick.folder.items import change_for
-from nextclick.folder.pairing import LoggedRows
+from nextclick.data.events import Event, Events
+from nextclick.data.timestamps import wall_clock
+from nextclick.data.units import DAY, HOUR
+from nextclick.folder.links import LINK, Links
+from nextclick.folder.logged_rows import LoggedRows
+from nextclick.folder.pairing import UNPAIRED, by_ids, pair
+from nextclick.index.clock import NEVER
 from nextclick.jit import Array
-from nextclick.progress import notes
+from nextclick.placements import Placements
 from nextclick.runtime import storing
 from nextclick.runtime.writer import Writer
 from nextclick.storage.log import START, Cursor, Log
 from nextclick.storage.model_files import Base, Manifest
-from nextclick.storage.records import (
-    CatalogueChange,
-    Erasure,
-    ItemChange,
-    PlacementChange,
-    Record,
-    encode,
-)
+from nextclick.storage.records import BulkChange, Erasure, ItemStatement, Record, Statement, encode
 from nextclick.threads import before_waiting
 
 PAUSE = 6 * HOUR  # a session's events before a pause this long are history, not this visit
+TRACES_KEPT = 90 * DAY  # impressions, and what is left of erased events
 RECENT_RECORDS = 50_000
 _BYTES_PER_RECORD = 200
 
-Statement = ItemChange | CatalogueChange | PlacementChange | Erasure
 
-
-def subject(statement: Statement) -> tuple[Any, ...]:
-    """A statement makes an earlier one on the same subject needless."""
-    if isinstance(statement, ItemChange):
-        return "item", str(statement.item_id), *sorted(statement.attributes)
-    if isinstance(statement, PlacementChange):
-        return "placement", statement.name
-    if isinstance(statement, Erasure):
-        return "erasure", statement.key, statement.by_visitor, statement.time
-    return "sync", statement.time
-
-
-def latest(records: Iterable[Record]) -> list[Statement]:
-    """The statements that still hold, oldest first."""
-    found: dict[tuple[Any, ...], Statement] = {}
-    for record in records:
-        if not isinstance(record, Statement):
-            continue
-        if record.time >= found.get(key := subject(record), record).time:
-            found.pop(key, None)
-            found[key] = record
-    return sorted(found.values(), key=lambda statement: statement.time)
-
-
-class Recent:
+class RecentRecords:
     """The last records that were applied, as they came, in case the store loses them."""
 
     def __init__(self) -> None:
@@ -70,113 +40,157 @@ class Recent:
     def add(self, start: Cursor, records: Sequence[Record]) -> None:
         if not records:
             return
-        bulk = sum(len(r.change) for r in records if type(r) is CatalogueChange)
+        bulk = sum(len(record.change) for record in records if type(record) is BulkChange)
         self.batches.append((start, records))
-        self._sizes.append(size := len(records) + bulk // _BYTES_PER_RECORD)
-        self._size += size
+        self._sizes.append(len(records) + bulk // _BYTES_PER_RECORD)
+        self._size += self._sizes[-1]
         while self._size - self._sizes[0] >= RECENT_RECORDS:
             self._size -= self._sizes.popleft()
             self.batches.popleft()
 
 
 class State:
-    """One thread at a time may apply records, while others query the writer's model."""
+    """One thread at a time may apply records, while others query.
+
+    Attributes:
+        has_figures: Whether the placements have counted the whole log, and so may be saved.
+        unsaved: The records that the folder's snapshot lacks.
+        untrained: The events since the ranker was trained.
+        item_bytes: The size of the item changes that were logged since those were last trimmed.
+        swept: The position up to which old impressions have left the log.
+        retained_since: Where retention last cut the events.
+        is_urgent: Whether the next snapshot should start at once.
+        has_unsaved_erasure: Whether the snapshot holds something that was erased.
+        idle_erasures: Those that removed nothing here, though the previous base may need them.
+    """
 
     def __init__(self, writer: Writer, base: Base) -> None:
         self.writer, self.base, self.cursor, self.stamp = writer, base, START, ""
-        self.logged_rows, self.recent = LoggedRows.of(base.until, np.empty(0, np.int64)), Recent()
-        self.has_unsaved_erasure = False
-        self.unsaved = 0  # records that the folder's snapshot lacks
-        self.is_urgent = False  # whether the next snapshot should start at once
-        self.untrained = 0  # events since the ranker was trained
-        self._saved_statements = np.frombuffer(b"[]", np.uint8)
-        self._statements: list[Statement] = []
+        self.placements, self.has_figures = Placements(), False
+        self.logged_rows = LoggedRows.of(base.until, Events.of([]))
+        self.links, self.recent = Links(), RecentRecords()
+        self.unsaved = self.untrained = self.item_bytes = self.swept = 0
+        self.retained_since = NEVER
+        self.is_urgent = self.has_unsaved_erasure = False
+        self.idle_erasures: list[Erasure] = []
 
     @classmethod
     def from_folder(cls, manifest: Manifest, arrays: Mapping[str, Array]) -> Self:
         writer = storing.from_manifest(manifest, arrays)
-        self = cls(
-            writer, manifest.base or msgspec.structs.replace(storing.base_of(writer), fitted_at=0)
-        )
+        unknown_date = msgspec.structs.replace(storing.base_of(writer), fitted_at=0)
+        self = cls(writer, manifest.base or unknown_date)
         self.cursor, self.stamp = Cursor(manifest.log, manifest.position), manifest.stamp
         self.untrained = manifest.position - manifest.trained_at
-        if arrays.keys() >= {"statements", "marks", "delays"}:
-            self._saved_statements = arrays["statements"]
+        self.item_bytes, self.swept = manifest.item_bytes, manifest.swept
+        self.retained_since = manifest.retained_since
+        if "marks" in arrays:
             self.logged_rows = LoggedRows(self.base.until, arrays["marks"], arrays["delays"])
+        self.links = Links(storing.records_in(arrays, "links", LINK))
         return self
+
+    def take_over_from(self, other: "State") -> None:
+        """Keep what belongs to the log, and not to a base. Both are at the same cursor."""
+        self.placements, self.has_figures = other.placements, other.has_figures
+        self.item_bytes, self.swept = other.item_bytes, other.swept
+        self.retained_since = other.retained_since
+
+    @property
+    def traces_since(self) -> int:
+        return max(wall_clock() - TRACES_KEPT, self.retained_since)
 
     def save(self, folder: Path, **placing: Any) -> None:
         """`placing` is as for `write_folder`."""
-        statements = self.statements()
-        erasures = sum(isinstance(statement, Erasure) for statement in statements)
-        text, (marks, delays) = encode(statements), self.logged_rows.arrays()
-        arrays = {"statements": np.frombuffer(text, np.uint8), "marks": marks, "delays": delays}
-        history, position = self.cursor
-        facts = {"log": history, "position": position, "trained_at": position - self.untrained}
+        writer = self.writer
+        writer.orders = writer.orders.recent()
+        sessions = writer.index.directory.keys[: writer.index.total("sessions")]
+        marks, delays = self.logged_rows.arrays()
+        links = self.links.of_sessions(sessions, self.traces_since).to_array()
+        arrays = {"marks": marks, "delays": delays, "links": links}
         storing.save(
-            self.writer, folder, arrays, base=self.base, erasures=erasures, **facts, **placing
+            writer,
+            folder,
+            arrays | (self.placements.to_arrays() if self.has_figures else {}),
+            self.traces_since,
+            base=self.base,
+            erasures=len(writer.statements.erasures()),
+            log=self.cursor.history,
+            position=self.cursor.position,
+            trained_at=self.cursor.position - self.untrained,
+            item_bytes=self.item_bytes,
+            swept=self.swept,
+            retained_since=self.retained_since,
+            **placing,
         )
 
-    def statements(self) -> list[Statement]:
-        """Every erasure, the changes that still hold, and the time of every sync."""
-        try:
-            saved = msgspec.json.decode(self._saved_statements.data, type=list[Statement])
-        except (msgspec.DecodeError, UnicodeError) as error:
-            raise InputError(f"the model's record of erasures is damaged: {error}") from None
-        return latest(saved + self._statements)
+    def logged_events(self) -> Events:
+        """Those that the model holds, with keys for ids."""
+        return self.logged_rows.among(self.writer.to_events())
 
-    def erasures(self) -> list[Erasure]:
-        return [statement for statement in self.statements() if isinstance(statement, Erasure)]
+    def has_replaced(self, logged: Events) -> Array:
+        """Whether a `--replace` has removed each of these events, for good."""
+        is_replaced: Array = logged.times <= self.base.replaced_until
+        if is_replaced.any():
+            early, held = logged.take(is_replaced), self.logged_events()
+            is_replaced[is_replaced.copy()] = pair(early, held, by_ids(early, held)) == UNPAIRED
+        return is_replaced
 
-    def note(self, statement: Statement) -> None:
-        """Remember a statement that the model already reflects."""
-        is_sync = isinstance(statement, CatalogueChange)
-        self._statements.append(CatalogueChange(b"", statement.time) if is_sync else statement)
+    def ignores(self, event: Event) -> bool:
+        """Whether a new event is from before an erasure of its ids, or the retained period."""
+        writer, time, since = self.writer, event.time, self.retained_since
+        if event.order_id is not None:
+            time = min(time, writer.orders.first_time(event) or time)
+        if writer.retention.days is not None:
+            since = max(since, writer.index.total("now") - round(writer.retention.days * DAY))
+        return time < since or time <= writer.statements.erased.time_for(event)
 
-    def apply(self, records: Sequence[Record], end: Cursor) -> dict[int, int]:
+    def apply(self, records: Sequence[Record], end: Cursor) -> Counter[int]:
         """Take in the log up to `end`. Returns the clicks that were erased, by erased key."""
-        erased: dict[int, int] = {}
+        erased: Counter[int] = Counter()
         if any(isinstance(record, Statement) for record in records):
             before_waiting()
-        for is_statement, run in groupby(records, lambda record: isinstance(record, Statement)):
-            same: list[Any] = list(run)
-            if not is_statement:
-                self._learn([record for record in same if isinstance(record, Event)])
-                continue
-            for statement in same:
-                if isinstance(statement, Erasure):
-                    visitors = [statement.key] * statement.by_visitor
-                    clicks = self.writer.forget(statement.session_keys, visitors)
-                    erased[statement.key] = erased.get(statement.key, 0) + clicks
-                    self.is_urgent = self.has_unsaved_erasure = True
-                elif not isinstance(statement, PlacementChange):
-                    self._change(statement)
-                self.note(statement)
+        for is_statement, group in groupby(records, lambda record: isinstance(record, Statement)):
+            run: list[Any] = list(group)
+            if is_statement:
+                erased.update(self._fold(run))
+            else:
+                self._learn([record for record in run if isinstance(record, Event)])
+            self.links = self.links.after(run)
+            self.placements.apply(run)
         self.recent.add(self.cursor, records)
         self.cursor, self.unsaved = end, self.unsaved + len(records)
         return erased
 
     def _learn(self, events: list[Event]) -> None:
-        rows, replaced_until = self.logged_rows, self.base.replaced_until
-        events = [event for event in events if event.time > replaced_until]
-        if any(map(rows.may_hold, events)):
+        if any(map(self.logged_rows.may_hold, events)):
             before_waiting()
             with self.writer.lock:
-                index = self.writer.index
-                events = [e for e in events if not rows.may_hold(e) or rows.is_new(e, index)]
+                events = self.logged_rows.unheld(events, self.writer.index)
         if events:
             self.writer.learn_each(events, PAUSE)
             self.untrained += len(events)
 
-    def _change(self, change: ItemChange | CatalogueChange) -> None:
-        try:
-            if isinstance(change, ItemChange) and change.time >= self.base.table_time:
-                self.writer.set_item(change.item_id, change.attributes)
-            else:
-                self.writer.change_items(change_for(change, self.base, self.writer.catalogue))
-        except (InputError, DamagedError) as error:  # one record must never stop a restart
-            notes.error("An item change was passed over (%s).", type(error).__name__)
+    def _fold(self, statements: list[Statement]) -> Counter[int]:
+        for statement in statements:
+            if isinstance(statement, ItemStatement) and statement not in self.writer.statements:
+                self.item_bytes += len(encode(statement))
+            elif isinstance(statement, Erasure) and self.holds_any_of(statement):
+                self.is_urgent = self.has_unsaved_erasure = True
+            elif isinstance(statement, Erasure):
+                self.idle_erasures.append(statement)
+        return self.writer.apply(statements)
 
-    def catch_up(self, log: Log) -> None:
-        for page in log.pages(self.cursor):
+    def holds_any_of(self, erasure: Erasure) -> bool:
+        """Whether the model, the links or the placements' figures have what it would remove."""
+        index, keys = self.writer.index, erasure.session_keys
+        visitor = erasure.key if erasure.by_visitor else 0
+        return bool(
+            any(map(index.knows, keys))
+            or index.knows(visitor, by_visitor=True)
+            or len(self.placements.visits.rows_of(keys, visitor))
+            or self.links.after([erasure]) is not self.links
+        )
+
+    def catch_up(self, log: Log, until: Cursor | None = None) -> None:
+        """To the end of the log, or to a later cursor in it."""
+        for page in log.pages(self.cursor, until):
             self.apply(page.records, page.end)

@@ -7,16 +7,20 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO
 
+import msgspec
+
 from nextclick.errors import InputError
+from nextclick.index.retention import Retention
 from nextclick.progress import notes
 from nextclick.storage import sqlite
 from nextclick.storage.log import Log
-from nextclick.storage.model_files import manifest_of
+from nextclick.storage.model_files import lock_file, manifest_of, replacing
 from nextclick.storage.records import UnavailableError
 from nextclick.storage.store import Store
 
 REDIS_NOTE = "redis.txt"  # marks a folder that is served on Redis
 BASE_LOCK = "base.lock"  # a sync is worked out against the catalogue, so no refit may come between
+_RETENTION = "retention.json"
 STOPPED = "Its log is in Redis. The last snapshot was saved when the service stopped.\n"
 RUNNING = "Its log is in Redis, which may hold more than the last snapshot.\n"
 
@@ -35,6 +39,21 @@ def is_served(folder: Path) -> bool:
     if has_sqlite(folder) or (folder / REDIS_NOTE).is_file():
         return True
     return bool((manifest := manifest_of(folder)) and manifest.log)
+
+
+def note_retention(folder: Path, retention: Retention) -> None:
+    """Tell later refits what a service drops."""
+    if retention == Retention():
+        (folder / _RETENTION).unlink(missing_ok=True)
+        return
+    with lock_file(folder / BASE_LOCK), replacing(folder / _RETENTION) as pending:
+        pending.write_bytes(msgspec.json.encode(retention))
+
+
+def service_retention(folder: Path) -> Retention:
+    with suppress(FileNotFoundError, msgspec.DecodeError):
+        return msgspec.json.decode((folder / _RETENTION).read_bytes(), type=Retention)
+    return Retention()
 
 
 def redis_may_hold_more(folder: Path) -> bool:

@@ -10,7 +10,14 @@ import numpy as np
 from nextclick.data.events import Events
 from nextclick.data.ids import Id
 from nextclick.errors import InputError
-from nextclick.index.directory import LINK, Directory, Visitors, enter_session, link_visitor
+from nextclick.index.directory import (
+    LINK,
+    NO_CLICK,
+    Directory,
+    Visitors,
+    enter_session,
+    link_visitor,
+)
 from nextclick.index.layout import (
     ITEM,
     ITEM_BITS,
@@ -105,9 +112,19 @@ class _Rows(NamedTuple):
     visitors: Array  # keys
     values: Array
     keys: Array  # by session
+    second_visitors: Array  # keys by session, or empty
 
 
-def _rows_of(events: Events) -> _Rows:
+def _second_visitors(events: Events, aside: SetAside) -> Array:
+    if not len(aside.second_visitors):
+        return np.empty(0, np.int64)
+    keys = events.session_ids.keys()
+    sessions, visitors = aside.second_visitors[np.argsort(aside.second_visitors[:, 0])].T
+    places = sessions.searchsorted(keys, "right") - 1
+    return np.where(sessions[places] == keys, visitors[places], 0)
+
+
+def _rows_of(events: Events, aside: SetAside) -> _Rows:
     columns = (
         events.sessions,
         events.items,
@@ -116,6 +133,7 @@ def _rows_of(events: Events) -> _Rows:
         np.empty(0, np.int64) if events.visitors is None else events.visitor_keys(),
         np.empty(0) if events.values is None else np.nan_to_num(events.values),
         events.session_ids.keys(),
+        _second_visitors(events, aside),
     )
     # Numba would compile anew for read-only or strided arrays.
     return _Rows(*(np.require(column, requirements=["C", "W"]) for column in columns))
@@ -171,6 +189,9 @@ def _lay_out(
             index.events[at] |= i64(rows.types[row]) << TYPE_SHIFT
         if len(rows.visitors) and rows.visitors[row]:
             link_visitor(index, directory.visitors, rows.visitors[row], number, click)
+        if len(rows.second_visitors) and rows.second_visitors[old_session] and not session.length:
+            second = rows.second_visitors[old_session]
+            link_visitor(index, directory.visitors, second, number, i64(NO_CLICK))
         if len(rows.values) and rows.values[row]:
             index.values[click], totals.has_values = rows.values[row], 1
         order[click] = number
@@ -258,9 +279,10 @@ def build(
     """Index a log. Also returns the ids of its items, by their new numbers."""
     if len(events) > MAX_CLICKS:
         raise InputError(f"a model holds at most {MAX_CLICKS:,} clicks, not {len(events):,}")
-    rows = _rows_of(events)
+    rows = _rows_of(events, aside)
     lengths = np.zeros(len(rows.keys), np.uint32)
     links = _count(rows, lengths, np.zeros(len(rows.keys), np.int64))
+    links += int(np.count_nonzero(rows.second_visitors))
     robots = np.union1d(aside.robots, rows.keys[lengths > max_session_clicks])
     lengths[lengths > max_session_clicks] = 0
     sessions = int(np.count_nonzero(lengths)) + len(robots)

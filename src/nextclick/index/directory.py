@@ -9,6 +9,7 @@ from nextclick.jit import Array, i64, inline, inner, record
 from nextclick.jit.hash_table import find_slot
 
 LINK = record(session=np.uint32, click=np.uint32)  # from this click on, it is the visitor's
+NO_CLICK = NONE  # in a link: the session is in the visitor's history, but its clicks are another's
 
 
 class Visitors(NamedTuple):
@@ -66,7 +67,9 @@ def link_visitor(
         visitors.keys[link] = key
         visitors.links[link].session, visitors.links[link].click = session, click
     visitors.earlier[link], visitors.replaced[link] = visitors.slots[slot], latest
-    visitors.slots[slot] = visitors.latest[session] = link + 1
+    visitors.slots[slot] = link + 1
+    if click != NO_CLICK:
+        visitors.latest[session] = link + 1
 
 
 @inline

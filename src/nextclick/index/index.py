@@ -14,7 +14,7 @@ from nextclick.index.clock import Clock
 from nextclick.index.directory import Directory
 from nextclick.index.layout import IndexArrays
 from nextclick.index.live import forget, has_room_for, learn_events
-from nextclick.index.lookup import read_events
+from nextclick.index.lookup import is_known, read_events
 from nextclick.index.popularity import add_items_up_to, empty_popularity, new_popularity
 from nextclick.index.unpack import NOTHING_ASIDE, Empty, SetAside, events_in, set_aside_in
 from nextclick.jit import Array, bind
@@ -144,6 +144,9 @@ class Index:
 
     def set_aside(self) -> SetAside:
         return set_aside_in(self.arrays, self.directory)
+
+    def knows(self, key: int, by_visitor: bool = False) -> bool:
+        return is_known(self.directory, by_visitor, key)
 
     def records_of(self, key: int, by_visitor: bool = False, most: int = MAX_CLICKS) -> Array:
         """The latest EVENT records of a session's key, or of a visitor, session by session."""

@@ -43,6 +43,12 @@ def first_cursor(directory: Directory, by_visitor: bool, key: int) -> int:
 
 
 @kernel
+def is_known(directory: Directory, by_visitor: bool, key: int) -> bool:
+    """Whether a session or a visitor has this key, even if it is a robot's."""
+    return first_cursor(directory, by_visitor, key) != 0
+
+
+@kernel
 def read_events(
     index: IndexArrays, directory: Directory, by_visitor: bool, key: int, events: Array
 ) -> int:

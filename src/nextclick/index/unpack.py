@@ -7,7 +7,7 @@ import numpy as np
 
 from nextclick.data.events import Events
 from nextclick.data.ids import Id, Ids
-from nextclick.index.directory import Directory, Visitors, link_at
+from nextclick.index.directory import NO_CLICK, Directory, Visitors, link_at
 from nextclick.index.layout import NONE, IndexArrays, item_of, time_of, type_of
 from nextclick.jit import Array, i64, kernel
 
@@ -15,11 +15,17 @@ Empty: TypeAlias = Callable[[int, Any], Array]  # as `numpy.empty`
 
 
 class SetAside(NamedTuple):
-    """Sessions that an index knows of without holding their events."""
+    """What an index knows of sessions, apart from their events."""
 
     robots: Array = np.empty(0, np.int64)  # keys
     pruned_sessions: int = 0  # Spark counted them, and did not keep them
     pruned_items: Array = np.empty(0, np.uint32)  # by item: how many of those hold it
+    second_visitors: Array = np.empty((0, 2), np.int64)  # the keys of a session, and of a visitor
+
+    def with_second_visitors(self, sessions: Array, visitors: Array) -> "SetAside":
+        """These sessions are also in these visitors' histories."""
+        more = np.column_stack([sessions, visitors])
+        return self._replace(second_visitors=np.vstack([self.second_visitors, more]))
 
 
 NOTHING_ASIDE = SetAside()
@@ -29,9 +35,14 @@ def set_aside_in(index: IndexArrays, directory: Directory) -> SetAside:
     totals = index.totals[0]
     keys, items = directory.keys[: totals["sessions"]], index.items[: totals["items"]]
     robots = keys[(keys != 0) & (index.sessions["length"][: len(keys)] == 0)]
+    links = directory.visitors.links[: totals["links"]]
+    second = np.flatnonzero(links["click"] == NO_CLICK)
+    pairs = np.column_stack([keys[links["session"][second]], directory.visitors.keys[second]])
+    aside = SetAside(robots, second_visitors=pairs[pairs.all(axis=1)])
     if not totals["pruned_sessions"]:
-        return SetAside(robots)
-    return SetAside(robots, int(totals["pruned_sessions"]), items["count"] - items["degree"])
+        return aside
+    pruned_items = items["count"] - items["degree"]
+    return aside._replace(pruned_sessions=int(totals["pruned_sessions"]), pruned_items=pruned_items)
 
 
 @kernel

@@ -15,8 +15,10 @@ from nextclick.errors import DamagedError
 from nextclick.jit import Array
 from nextclick.models.base import Model
 from nextclick.placements.experiment import PREFIX, Experiment
+from nextclick.placements.orders import CountedLine
 from nextclick.placements.outliers import cap_revenue
 from nextclick.placements.visits import NO_ROW, VISIT, Visits, by_day
+from nextclick.runtime.orders import ORDER_WINDOW, line_of
 from nextclick.storage.records import (
     Erasure,
     Impression,
@@ -34,15 +36,32 @@ MAX_DAYS = 1000  # of daily sums
 _RETRIES_KEPT = 100_000
 
 
+class _Head(msgspec.Struct):
+    """What is saved beside the arrays."""
+
+    members: int
+    experiments: list[Experiment]
+    counted_until: int
+    recounted_at: int = 0
+    last_serial: int = 0
+    lines: dict[int, CountedLine] = {}
+
+
 class Placements:
-    """Only one thread at a time may change it, while others read."""
+    """Only one thread at a time may change it, while others read.
+
+    Attributes:
+        counted_until: The time of the newest impression.
+        recounted_at: When damaged figures were last counted again from the log, or 0.
+    """
 
     def __init__(self) -> None:
         self.experiments: list[Experiment] = []  # oldest first
         self.running: dict[str, Experiment] = {}  # by placement
         self.visits = Visits(np.zeros(0, VISIT))
         self._arms: dict[str, tuple[int, int]] = {}  # by the start of a list's id
-        self._members = 0
+        self._members = self.counted_until = self.recounted_at = 0
+        self._lines: dict[int, CountedLine] = {}  # of recent orders
         self._clicks: dict[tuple[int, int], int] = {}  # by member and item key: the latest's time
         # Hashes of what was counted lately, in two generations, so that a retry counts once.
         self._counted: tuple[set[int], set[int]] = set(), set()
@@ -50,14 +69,12 @@ class Placements:
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, Array]) -> Self:
         self = cls()
-        if "placements_experiments" not in arrays:
-            return self
         try:
-            self._members, experiments = msgspec.json.decode(
-                arrays["placements_experiments"].tobytes(), type=tuple[int, list[Experiment]]
-            )
-            self._use(experiments)
-            self.visits = Visits(np.frombuffer(arrays["placements_visits"], VISIT))
+            head = msgspec.json.decode(arrays["placements_head"].tobytes(), type=_Head)
+            self._members, self._lines = head.members, head.lines
+            self.counted_until, self.recounted_at = head.counted_until, head.recounted_at
+            self._use(head.experiments)
+            self.visits = Visits(arrays["placements_visits"].view(VISIT), head.last_serial)
             for member, item, time in in_turns(arrays["placements_clicks"].reshape(-1, 3)):
                 self._clicks[member, item] = time
             older, newer = (set(arrays[f"placements_counted_{n}"].tolist()) for n in (0, 1))
@@ -67,9 +84,12 @@ class Placements:
         return self
 
     def to_arrays(self) -> dict[str, Array]:
-        if not self.experiments:
-            return {}
-        experiments = msgspec.json.encode((self._members, self.experiments))
+        newest = max((line.time for line in self._lines.values()), default=0)
+        lines = {
+            key: line for key, line in self._lines.items() if line.time >= newest - ORDER_WINDOW
+        }
+        times = self.counted_until, self.recounted_at
+        head = _Head(self._members, self.experiments, *times, self.visits.last_serial, lines)
         rows = self._bounded(self.visits.rows)
         members = set(rows["member"][rows["clicks"] > 0].tolist())
         since = max(self._clicks.values(), default=0) - CREDIT_WINDOW
@@ -79,8 +99,8 @@ class Placements:
             if time >= since and member in members
         ]
         return {
-            "placements_experiments": np.frombuffer(experiments, np.uint8),
-            "placements_visits": rows.view(np.uint8),
+            "placements_head": np.frombuffer(msgspec.json.encode(head), np.uint8),
+            "placements_visits": rows,
             "placements_clicks": np.array(clicks[-MAX_CLICKS:], np.int64).ravel(),
             **{
                 f"placements_counted_{age}": np.array(sorted(hashes), np.uint64)
@@ -104,7 +124,7 @@ class Placements:
         """Drop the figures of the days before that of this time."""
         rows = self.visits.rows
         if not (kept := rows["day"] >= cutoff // DAY).all():
-            self.visits = Visits(rows[kept])
+            self.visits = Visits(rows[kept], self.visits.last_serial)
         self._clicks = {key: time for key, time in self._clicks.items() if time >= cutoff}
 
     def of(self, placement: str) -> list[Experiment]:
@@ -190,6 +210,7 @@ class Placements:
         return row
 
     def _count_impression(self, shown: Impression) -> None:
+        self.counted_until = max(self.counted_until, shown.time)
         if (found := self._arms.get(shown.list_id[:PREFIX])) is None:
             return
         (experiment, arm), visits = found, self.visits
@@ -225,11 +246,30 @@ class Placements:
                 visits.column["clicks"][row] += 1
                 key = visits.column["member"][row], id_key(event.item_id)
                 self._clicks[key] = max(event.time, self._clicks.pop(key, 0))
-        if event.type != VIEW and rows:
-            self._count_conversion(event, rows)
+        if event.order:
+            self._count_line(event, rows)
+        elif event.type != VIEW and rows:
+            self._count_conversion(event, rows, event.value or 0.0)
 
-    def _count_conversion(self, event: Event, rows: list[int]) -> None:
-        """It counts in each of the visitor's experiments, and is credited in at most one."""
+    def _count_line(self, event: Event, rows: list[int]) -> None:
+        """A later report adds nothing, unless the first was of nobody in an experiment."""
+        line, value = self._lines.get(line_of(event)), event.value or 0.0
+        if line and line.is_repeated_by(event):
+            line.revalue(event, self.visits)
+            if line.visits:
+                return
+            value = line.value
+        elif line and line.first_report == event.report:
+            line.value += value
+        else:
+            line = CountedLine(event.time, event.report, event.is_public, value)
+            line.first_report, self._lines[line_of(event)] = event.report, line
+        credited, serials = self._count_conversion(event, rows, value), self.visits.column["serial"]
+        line.visits = [serials[row] for row in rows]
+        line.credited = [serials[row] for row in credited]
+
+    def _count_conversion(self, event: Event, rows: list[int], value: float) -> list[int]:
+        """It counts in each of the visitor's experiments. Returns the row, if any, with credit."""
         column, item = self.visits.column, id_key(event.item_id)
         clicks = [(self._clicks.get((column["member"][row], item), 0), row) for row in rows]
         credited = [
@@ -242,4 +282,5 @@ class Placements:
                     column[f"{kind}carts"][row] += 1
                 else:
                     column[f"{kind}purchases"][row] += 1
-                    column[f"{kind}revenue"][row] += event.value or 0.0  # type: ignore[call-overload]
+                    column[f"{kind}revenue"][row] += value  # type: ignore[call-overload]
+        return last

@@ -19,7 +19,8 @@ COUNTS = (
 AMOUNTS = "revenue", "credited_revenue"
 
 # A member is one visitor in one experiment, under all of their ids. Members are numbered in order
-# of arrival, and 0 is nobody. Sessions and visitors are keys. An erased row is all zeros.
+# of arrival, and 0 is nobody. Sessions and visitors are keys. An erased row is all zeros
+# but for its serial number, which rises from row to row and lasts while others are dropped.
 VISIT = np.dtype(
     [
         *((name, np.int64) for name in ("session", "visitor", "member", "joined")),
@@ -29,6 +30,7 @@ VISIT = np.dtype(
         *((name, np.uint32) for name in ("visitors", "buyers")),
         ("day", np.int32),
         ("arm", np.int32),
+        ("serial", np.int64),
     ]
 )
 _NO_COUNTS = (0,) * (len(COUNTS) + 2)
@@ -59,8 +61,8 @@ class _RowFinder:
 class Visits:
     """One thread may change it while others look rows up."""
 
-    def __init__(self, rows: Array) -> None:
-        self.count = len(rows)
+    def __init__(self, rows: Array, last_serial: int = 0) -> None:
+        self.count, self.last_serial = len(rows), last_serial
         self._hold(rows)
         self._sessions, self._visitors = (
             _RowFinder(*self._keyed(column, np.arange(self.count)))
@@ -109,7 +111,8 @@ class Visits:
         if row == len(self._rows):
             self._hold(self._rows)
         whose = session, visitor, member, joined
-        self._rows[row] = *whose, 0, 0, experiment, *_NO_COUNTS, time // DAY, arm
+        serial = self.last_serial = self.last_serial + 1
+        self._rows[row] = *whose, 0, 0, experiment, *_NO_COUNTS, time // DAY, arm, serial
         self.count = row + 1
         if member:
             self._sessions.later[session ^ salt] = row
@@ -130,12 +133,24 @@ class Visits:
         experiment, arm, member, joined = same
         return self.add(experiment, arm, member, joined, session, visitor, time)
 
+    def add_amount(self, name: str, serials: list[int], amount: float) -> None:
+        """To each of these rows that is still held."""
+        column = self.column
+        for serial in serials:
+            row = bisect_left(column["serial"], serial, hi=self.count)
+            if row < self.count and column["serial"][row] == serial and column["session"][row]:
+                self._rows[name][row] += amount
+
+    def sessions_of(self, visitor: int) -> Array:
+        held = self.rows
+        sessions: Array = held["session"][held["visitor"] == visitor]
+        return sessions
+
     def rows_of(self, sessions: list[int], visitor: int = 0) -> Array:
         """The numbers of the rows of these sessions, and of every session of the visitor."""
-        held = self.rows
         if visitor:
-            sessions = sessions + held["session"][held["visitor"] == visitor].tolist()
-        return np.flatnonzero(np.isin(held["session"], [key for key in set(sessions) if key]))
+            sessions = sessions + self.sessions_of(visitor).tolist()
+        return np.flatnonzero(np.isin(self.rows["session"], [key for key in set(sessions) if key]))
 
     def erase(self, rows: Array) -> None:
         """Empty all the rows of some sessions."""
@@ -143,7 +158,9 @@ class Visits:
         visitors = held["visitor"][rows]
         for finder, column in ((self._sessions, "session"), (self._visitors, "visitor")):
             finder.later.update(dict.fromkeys(self._keyed(column, rows)[0].tolist(), NO_ROW))
+        serials = held["serial"][rows]
         held[rows] = 0
+        held["serial"][rows] = serials
         others = np.flatnonzero(np.isin(held["visitor"], np.unique(visitors[visitors != 0])))
         keys, others = self._keyed("visitor", others)
         self._visitors.later.update(zip(keys[::-1].tolist(), others[::-1].tolist(), strict=True))

@@ -10,7 +10,7 @@ import numpy as np
 
 import nextclick  # its readers load on first use: polars is slow to import, and `load` needs none
 from nextclick.catalogue.catalogue import Catalogue
-from nextclick.catalogue.change import ItemCounts
+from nextclick.catalogue.change import CatalogueChange, ItemCounts
 from nextclick.catalogue.difference import changes_for
 from nextclick.catalogue.report import ItemReport
 from nextclick.catalogue.values import Value
@@ -20,8 +20,7 @@ from nextclick.data.ids import Id, checked_id, id_key
 from nextclick.data.timestamps import Time, to_microseconds, wall_clock
 from nextclick.data.units import DAY, MAX_SESSION_CLICKS
 from nextclick.errors import InputError, as_list
-from nextclick.folder import opening
-from nextclick.folder.items import table_time
+from nextclick.folder import bases, opening
 from nextclick.folder.refit import Refit
 from nextclick.index.index import Stats
 from nextclick.index.retention import Retention
@@ -33,11 +32,14 @@ from nextclick.retrieval.engine import new_lists
 from nextclick.retrieval.options import ListKeywords, ListOptions, list_options
 from nextclick.retrieval.query import QUERY
 from nextclick.runtime import storing
+from nextclick.runtime.erasures import erasure_of
+from nextclick.runtime.orders import new_report
 from nextclick.runtime.reasons import Explanation
 from nextclick.runtime.results import Batch, Recommendations
 from nextclick.runtime.searcher import Searcher, Session, UserContext
+from nextclick.runtime.statements import table_time
 from nextclick.runtime.writer import Writer
-from nextclick.storage.records import Erasure
+from nextclick.storage.records import BulkChange, ItemChange
 from nextclick.storage.store import STREAM, Store
 from nextclick.threads import in_parts
 
@@ -58,7 +60,6 @@ class Recommender:
 
     def __init__(self, writer: Writer) -> None:
         self._writer = writer
-        self._erasures: list[Erasure] = []  # for the log of a served folder that it is saved to
 
     @property
     def config(self) -> Model:
@@ -223,6 +224,7 @@ class Recommender:
         event: EventType = "view",
         value: float | None = None,
         visitor_id: Id | None = None,
+        order_id: Id | None = None,
     ) -> None:
         """Add one event, without the cost of a frame.
 
@@ -234,6 +236,7 @@ class Recommender:
             event: view, cart or purchase.
             value: The line's total, in money.
             visitor_id: Whose session it is.
+            order_id: A purchase's order. An order's item counts once in 7 days, in any session.
         """
         if session_id is None and visitor_id is None:
             raise InputError("an event needs a session_id or a visitor_id")
@@ -245,6 +248,8 @@ class Recommender:
             visitor_id=None if visitor_id is None else checked_id(visitor_id, "visitor_id"),
             value=checked_value(value),
         )
+        if order_id is not None:
+            learned.order_id, learned.report = checked_id(order_id, "order_id"), new_report()
         if learned.time > (now := wall_clock()) + DAY:
             raise InputError(f"the time {time!r} is over a day ahead")
         with self._writer.lock:
@@ -253,15 +258,22 @@ class Recommender:
 
     def forget(self, session_id: Id) -> bool:
         """Erase a session, as if it had never been learned. Returns whether it was known."""
-        with self._writer.lock:
-            self._erasures.append(Erasure(id_key(session_id), wall_clock()))
-            before = self.stats
-            return self._writer.forget([id_key(session_id)]) > 0 or self.stats != before
+        return self._erase(id_key(session_id), by_visitor=False)
 
     def forget_visitor(self, visitor_id: Id) -> bool:
         """Erase all of a visitor's sessions. Returns whether the model held any."""
-        self._erasures.append(Erasure(id_key(visitor_id), wall_clock(), by_visitor=True))
-        return self._writer.forget(visitors=[id_key(visitor_id)]) > 0
+        return self._erase(id_key(visitor_id), by_visitor=True)
+
+    def _erase(self, key: int, by_visitor: bool) -> bool:
+        writer = self._writer
+        with writer.lock:
+            before = self.stats
+            writer.apply([erasure_of(key, by_visitor, wall_clock(), writer.searcher)])
+            return self.stats != before
+
+    def _change_items(self, change: CatalogueChange) -> None:
+        writer = self._writer
+        writer.apply([BulkChange(change.to_bytes(), writer.statements.next_time())])
 
     def session(self, session_id: Id) -> list[Id]:
         """The items of the events that the model holds of a session, oldest first."""
@@ -278,8 +290,10 @@ class Recommender:
 
         An item that is new joins the catalogue.
         """
-        with self._writer.lock:
-            self._writer.set_item(checked_id(item), self._writer.catalogue.check(attributes))
+        writer = self._writer
+        with writer.lock:
+            checked = writer.catalogue.check(attributes)
+            writer.apply([ItemChange(checked_id(item), checked, writer.statements.next_time())])
 
     def set_items(
         self,
@@ -311,7 +325,7 @@ class Recommender:
         table = read_table(items, options_from(**reading), writer.clicked_ids)
         with writer.lock:
             change = changes_for(writer.catalogue, table, replace, confirm, open_catalogue)
-            writer.change_items(change)
+            self._change_items(change)
         writer.item_training.finish()
         return change.counts
 
@@ -322,7 +336,7 @@ class Recommender:
         """
         with self._writer.lock:
             change = self._writer.catalogue.removal_of([item])
-            self._writer.change_items(change)
+            self._change_items(change)
         return change.counts.removed > 0
 
     @property
@@ -358,7 +372,7 @@ class Recommender:
 
         Args:
             path: The folder.
-            replace: Make this model the only source of events up to its last one.
+            replace: Drop the logged events of its period that it lacks.
             force: Save it even if it is far smaller than the base, or matches little of the log.
             store: The Redis address, for a folder that is served on Redis.
             stream: The name of its log in Redis.
@@ -366,8 +380,7 @@ class Recommender:
         Returns:
             For a served folder, how the model met the log.
         """
-        place = Path(path), Store(store, stream)
-        return opening.save(self._writer, list(self._erasures), *place, replace, force)
+        return bases.save(self._writer, Path(path), Store(store, stream), replace, force)
 
 
 def _many(
@@ -442,11 +455,10 @@ def fit(
         max_session_clicks: A longer session is taken for a robot and set aside.
         **reading: Fields of `ReadOptions`, such as `session="visit"`.
     """
-    dated = table_time(items)
+    dated = None if items is None else table_time(items)
     config, events = parse_spec(model), nextclick.read_clicks(clicks, **reading).anonymous()
     catalogue = read_catalogue(items, reading, events, open_catalogue)
-    writer = Writer.fit(events, config, catalogue, max_session_clicks, threads)
-    writer.table_time = dated
+    writer = Writer.fit(events, config, catalogue, max_session_clicks, threads, table_time=dated)
     return Recommender(writer)
 
 

@@ -4,10 +4,11 @@ import os
 import threading
 import time
 import weakref
-from collections.abc import Iterable, Mapping, Sequence
+from collections import Counter
+from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import replace
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
@@ -15,9 +16,9 @@ from nextclick.catalogue.catalogue import Catalogue
 from nextclick.catalogue.change import CatalogueChange
 from nextclick.catalogue.coverage import KnownItems
 from nextclick.data.events import EVENT, Event, Events
-from nextclick.data.ids import NONE, Id
+from nextclick.data.ids import NONE
 from nextclick.data.timestamps import wall_clock
-from nextclick.data.units import SECOND
+from nextclick.data.units import MAX_SESSION_CLICKS, SECOND
 from nextclick.errors import InputError
 from nextclick.index.index import Index
 from nextclick.index.popularity import add_items_up_to
@@ -25,10 +26,14 @@ from nextclick.index.retention import Retention
 from nextclick.index.unpack import NOTHING_ASIDE, SetAside
 from nextclick.jit import Array
 from nextclick.models.base import Model, Trained
+from nextclick.models.spec import parse_spec
 from nextclick.retrieval.options import ListOptions
 from nextclick.runtime.item_training import ItemTraining
+from nextclick.runtime.orders import Orders
 from nextclick.runtime.reasons import compile_reasons
 from nextclick.runtime.searcher import Searcher, UserContext
+from nextclick.runtime.statements import Statements
+from nextclick.storage.records import Erasure, ItemTable, Statement
 from nextclick.threads import BusyError, acquire, before_waiting, may_wait
 
 EVENTS_PER_TURN = 512  # queries get a turn after this many learned events
@@ -68,7 +73,7 @@ class Writer:
         self.searcher, self.lock, self.retention = searcher, threading.RLock(), Retention()
         self._others: dict[Model, Searcher] = {}
         self.item_training = ItemTraining(self)
-        self.table_time = 0  # the date of the item table that it was fitted with, if any
+        self.statements, self.orders = Statements(), Orders()
         _writers.add(self)
 
     @classmethod
@@ -80,12 +85,23 @@ class Writer:
         max_session_clicks: int,
         threads: int | None = None,
         aside: SetAside = NOTHING_ASIDE,
+        table_time: int | None = None,
     ) -> Self:
+        """`table_time` is the date of the item table, if the catalogue is from one."""
         events, catalogue = _not_ahead(events), catalogue.compacted()
         index = Index.build(events, max_session_clicks, len(catalogue), aside=aside)
-        return cls(
+        self = cls(
             Searcher(index, model, model.train(events, index, catalogue, threads), catalogue)
         )
+        self.orders = Orders.of(events)
+        if table_time is not None:
+            self.statements.add(ItemTable(list(catalogue.columns), table_time))
+        return self
+
+    @classmethod
+    def empty(cls, model: str | None = None) -> Self:
+        index = Index.build(Events.of([]), MAX_SESSION_CLICKS)
+        return cls(Searcher(index, parse_spec(model), {}, Catalogue()))
 
     @property
     def index(self) -> Index:
@@ -142,7 +158,7 @@ class Writer:
             everything = old.index.to_events() if events is None else events
             events = self.retention.apply(everything, old.index.clock)
             if len(events) < len(everything):  # what Spark pruned was older still
-                aside = SetAside(aside.robots)
+                aside = SetAside(aside.robots, second_visitors=aside.second_visitors)
             del everything
             index, trained = old.index.rebuilt(events, len(catalogue), room, aside), old.trained
             if retrain:
@@ -185,6 +201,9 @@ class Writer:
                 start = self.next_time()
                 steps = (events.times - events.times.min()) * (not clock.timed)
                 events = replace(events, times=start + steps)
+            if events.orders is not None:
+                events = events.take(~self.orders.repeats_in(events))
+                self.orders = self.orders.joined(Orders.of(events))
             if len(events) < max(_REBUILD_FROM, held // 8):
                 self._learn(events.to_records(self.index.vocabulary), 0)
             else:
@@ -192,7 +211,7 @@ class Writer:
                 self.index.clock.advance(self.index.total("now"))
 
     def learn_each(self, events: Sequence[Event], pause: int = 0, timed: bool = True) -> None:
-        """Learn single events, in the order given.
+        """Learn single events, in the order given. An order that is reported again is left out.
 
         Args:
             events: None may be later than the wall clock.
@@ -201,7 +220,7 @@ class Writer:
         """
         acquire(self.lock)
         try:
-            index = self.index
+            index, events = self.index, self.orders.without_repeats(events)
             records = np.array([event.to_record(index.vocabulary) for event in events], EVENT)
             if not may_wait() and (
                 len(records) > EVENTS_PER_TURN or not index.has_room_for(records)
@@ -209,6 +228,7 @@ class Writer:
                 raise BusyError
             index.clock.timed |= timed
             self._learn(records, pause)
+            self.orders.add(events)
         finally:
             self.lock.release()
 
@@ -238,21 +258,29 @@ class Writer:
             self.rebuild()
         self.index.clock.advance(self.index.total("now"))
 
-    def forget(self, sessions: Iterable[int] = (), visitors: Iterable[int] = ()) -> int:
-        """Erase sessions and visitors by their keys, and return how many events that was."""
+    def apply(self, statements: Sequence[Statement]) -> Counter[int]:
+        """Erase, and change items. Returns the events that were erased, by erased key."""
+        erased: Counter[int] = Counter()
         with self.lock:
-            index, clicks = self.index, 0
-            index.compile_learning()
-            for by_visitor, keys in ((True, visitors), (False, sessions)):
-                for key in keys:
-                    index.lock.acquire_write()
-                    try:
-                        clicks += index.forget(key, by_visitor)
-                    finally:
-                        index.lock.release_write()
-            if index.stale:
+            for statement in statements:
+                if isinstance(statement, Erasure):
+                    erased[statement.key] += self._forget(statement)
+            if self.index.stale:
                 self.rebuild()
-            return clicks
+            self._change_items(self.statements.fold(statements, self.catalogue))
+        return erased
+
+    def _forget(self, erasure: Erasure) -> int:
+        index, clicks = self.index, 0
+        index.compile_learning()
+        keys = [(erasure.key, True)] if erasure.by_visitor else []
+        for key, by_visitor in keys + [(key, False) for key in erasure.session_keys]:
+            index.lock.acquire_write()
+            try:
+                clicks += index.forget(key, by_visitor)
+            finally:
+                index.lock.release_write()
+        return clicks
 
     def retain(self, retention: Retention) -> None:
         with self.lock:
@@ -271,34 +299,38 @@ class Writer:
         ids = [index.vocabulary.ids[item] for item in items.tolist()]
         return KnownItems(ids, degrees[items], list(searcher.catalogue.columns))
 
-    def set_item(self, item: Id, attributes: Mapping[str, Any]) -> None:
-        """Set attributes as they stand, which is as `Catalogue.check` returns them."""
-        self.change_items(CatalogueChange.of([item], [attributes]))
-
-    def change_items(self, change: CatalogueChange) -> None:
-        """Apply a change: a query sees all of it or none. The index is rebuilt only if full."""
-        with self.lock:
-            old, index, catalogue = self.searcher, self.index, self.catalogue
-            new = int(np.count_nonzero(catalogue.find(change.ids) == NONE))
-            fits = len(index.vocabulary.ids) + new <= len(index.arrays.items)
-            if fits and len(change) <= ITEMS_IN_PLACE and not catalogue.is_reshaped_by(change):
-                staged = catalogue.stage(change)
-                index.lock.acquire_write()
-                try:
-                    with catalogue.lock:
-                        catalogue.commit(staged)
-                        old.filter_cache.follow(rows := staged.rows)
-                finally:
-                    index.lock.release_write()
+    def _change_items(self, changes: list[CatalogueChange]) -> None:
+        """A query sees all of a change or none. The index is rebuilt only if it is full."""
+        index, catalogue = self.index, self.catalogue
+        new = sum(int(np.count_nonzero(catalogue.find(each.ids) == NONE)) for each in changes)
+        fits = len(index.vocabulary.ids) + new <= len(index.arrays.items)
+        is_small = sum(map(len, changes)) <= ITEMS_IN_PLACE
+        if fits and is_small and not any(map(catalogue.is_reshaped_by, changes)):
+            rows = list(map(self._change_in_place, changes))
+        else:
+            catalogue = catalogue.copy()
+            rows = list(map(catalogue.apply, changes))
+            catalogue.tidy()
+            if fits:
+                self._swap(self.searcher.with_catalogue(catalogue))
             else:
-                catalogue = catalogue.copy()
-                rows = catalogue.apply(change)
-                catalogue.tidy()
-                if fits:
-                    self._swap(old.with_catalogue(catalogue))
-                else:
-                    self.rebuild(catalogue=catalogue)
-            self.item_training.add(rows[change.redescribed()])
+                self.rebuild(catalogue=catalogue)
+        if changes:
+            parts = [own[each.redescribed()] for own, each in zip(rows, changes, strict=True)]
+            self.item_training.add(np.concatenate(parts))
+
+    def _change_in_place(self, change: CatalogueChange) -> Array:
+        """Returns the rows of its items."""
+        catalogue, lock = self.catalogue, self.index.lock
+        staged = catalogue.stage(change)
+        lock.acquire_write()
+        try:
+            with catalogue.lock:
+                catalogue.commit(staged)
+                self.searcher.filter_cache.follow(staged.rows)
+        finally:
+            lock.release_write()
+        return staged.rows
 
     def train_on_items(self) -> None:
         """Work out afresh what the model takes from the catalogue."""
@@ -314,6 +346,7 @@ class Writer:
             user = UserContext(searcher.index.vocabulary.ids[:1], session=1, pause=1)
             searcher.recommend(user, ListOptions(explain=True))
             searcher.records_of(1)
+            searcher.index.knows(1)
             compile_reasons(searcher.index)
             self.item_training.warm_up()
             Index.build(Events.of([Event("", "", 0, visitor_id="")]), 1).to_events()

@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from collections import Counter
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -12,9 +13,7 @@ from typing import Any, TypeVar
 
 from nextclick.folder.recovery import recover
 from nextclick.folder.state import State
-from nextclick.placements import Placements
 from nextclick.progress import notes
-from nextclick.serving.saved_placements import save_placements
 from nextclick.storage.log import Appended, Cursor, DivergedError, Log, Page, UnreachableError
 from nextclick.storage.model_files import stamp_of
 from nextclick.storage.records import Erasure, Impression, ImpressionBatch, Record, UnavailableError
@@ -31,8 +30,8 @@ _SETTLE_SECONDS = 0.2  # for a command that is still removing or copying the fol
 class Follower:
     """It runs on the event loop. Requests that arrive during one commit share the next."""
 
-    def __init__(self, folder: Path, log: Log, state: State, placements: Placements) -> None:
-        self.log, self.state, self.placements, self._folder = log, state, placements, folder
+    def __init__(self, folder: Path, log: Log, state: State) -> None:
+        self.log, self.state, self._folder = log, state, folder
         self.lock = asyncio.Lock()  # its holder may use the log, and change the state
         self.outage = self.write_problem = ""  # why the log cannot be followed, or written
         self.failures = self.recoveries = 0
@@ -156,13 +155,7 @@ class Follower:
             await asyncio.sleep(_SETTLE_SECONDS)
             if not stamp_of(self._folder):
                 raise UnavailableError("the folder was removed; fit a model into it, or restore it")
-
-        def work() -> None:
-            self.placements.apply(recover(self.state, self.log))
-            with suppress(UnavailableError, OSError):  # the next snapshot saves them too
-                save_placements(self.placements, self._folder, self.log, self.state.cursor)
-
-        await self.in_thread(work)
+        await self.in_thread(recover, self.state, self.log)
         self.recoveries += 1
 
     def _write(self, commit: Callable[[], Appended], after: Cursor) -> tuple[Appended, Page | None]:
@@ -188,7 +181,8 @@ class Follower:
             page = await self.in_thread(log.read, after)
         erased = await self._apply(page)
         while not page.is_last:
-            erased |= await self._apply(page := await self.in_thread(log.read, page.end))
+            page = await self.in_thread(log.read, page.end)
+            erased.update(await self._apply(page))
         if not erased:
             return list(map(int, fresh))
         return [
@@ -196,12 +190,8 @@ class Follower:
             for record, is_new in zip(records, fresh, strict=True)
         ]
 
-    async def _apply(self, page: Page) -> dict[int, int]:
-        def apply() -> dict[int, int]:
-            erased = self.state.apply(page.records, page.end)
-            self.placements.apply(page.records)
-            return erased
-
+    async def _apply(self, page: Page) -> Counter[int]:
+        apply = partial(self.state.apply, page.records, page.end)
         if len(page.records) <= _QUICK_RECORDS:
             with suppress(BusyError):
                 return without_waiting(apply)

@@ -7,20 +7,21 @@ import os
 import time
 from collections.abc import AsyncIterator, Sequence
 from contextlib import ExitStack, asynccontextmanager, suppress
-from functools import partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
-from cachetools import FIFOCache
-
+from nextclick.data.events import Event
 from nextclick.data.timestamps import wall_clock
+from nextclick.data.units import DAY, SECOND
 from nextclick.errors import InputError
 from nextclick.folder import stores
-from nextclick.folder.erasures import described
-from nextclick.folder.opening import empty_writer
+from nextclick.folder.bases import previous_holds
+from nextclick.folder.erasing import reach
 from nextclick.folder.recovery import move_to_redis
+from nextclick.folder.refit_checks import check_retention
+from nextclick.folder.scratch import remove_leftovers
 from nextclick.folder.state import PAUSE as PAUSE
-from nextclick.index.retention import Retention
+from nextclick.folder.state import State
 from nextclick.models.spec import parse_spec
 from nextclick.placements import Placements
 from nextclick.progress import notes
@@ -33,11 +34,20 @@ from nextclick.serving.settings import Settings
 from nextclick.serving.upkeep import Upkeep
 from nextclick.storage.log import Log
 from nextclick.storage.model_files import stamp_of
-from nextclick.storage.records import Erasure, Impression, Record, SignIn, UnavailableError
+from nextclick.storage.records import (
+    Erasure,
+    Impression,
+    Record,
+    SignIn,
+    Statement,
+    UnavailableError,
+)
 
 _POLL_SECONDS = 0.1
 _MEASURE_SECONDS = 1.0
-_LINKS_KEPT = 50_000
+_LATE = SECOND // 100  # an older event did not get its time from the service
+NEW, REPEATED, IGNORED = 1, 0, -1  # what becomes of a record
+_WARN_OF_RECOUNT = 7 * DAY
 _LINK_SECONDS = 0.25  # that a request waits for its link to be durable
 
 
@@ -47,14 +57,27 @@ class ErasureOutcome(NamedTuple):
     was_known: bool  # whether anything was held under the key
 
 
-def _check_retention(writer: Writer, days: float) -> None:
-    events = writer.to_events()
-    kept = len(Retention(days).apply(events, writer.index.clock, wall_clock()))
-    if kept < len(events) / 5:
-        raise InputError(
-            f"--retain-days {days:g} would drop {len(events) - kept:,} of the model's "
-            f"{len(events):,} clicks; fit a newer log, retain more days, or give --force"
-        )
+def _has_late_event(records: Sequence[Record]) -> bool:
+    since = wall_clock() - _LATE
+    return any(type(each) is Event and (each.time < since or each.order) for each in records)
+
+
+def _outcome(record: Record, state: State) -> int:
+    """As far as it is known before the store has looked for a repeated id."""
+    if type(record) is not Event:
+        return NEW
+    if state.ignores(record):
+        return IGNORED
+    return NEW if state.writer.orders.first_time(record) is None else REPEATED
+
+
+def _recount_problem(placements: Placements) -> str:
+    if wall_clock() - placements.recounted_at > _WARN_OF_RECOUNT:
+        return ""
+    return (
+        "the placements' saved figures were damaged, and were counted again from the log; the "
+        "days whose lists had left the log are lost, unless you restore a backup"
+    )
 
 
 class Service:
@@ -69,7 +92,6 @@ class Service:
         self._growth, self._is_shared = Growth(self.folder, settings), bool(settings.store or peers)
         self._following: Follower | None = None
         self._starting = "warming up"
-        self._links: FIFOCache[tuple[int, int, int], None] = FIFOCache(_LINKS_KEPT)
         folder.mkdir(parents=True, exist_ok=True)
         if self._leads:
             self._claim()
@@ -106,58 +128,64 @@ class Service:
 
     @property
     def placements(self) -> Placements:
-        return Placements() if self._following is None else self._following.placements
+        return Placements() if self._following is None else self._following.state.placements
 
     def check_ready(self) -> None:
         """Ready means that queries are answered. Whether writes are is in `problems`."""
         self._follower  # noqa: B018 (it raises)
 
+    def next_item_time(self) -> int:
+        return self.writer.statements.next_time()
+
     async def append(self, records: Sequence[Record]) -> list[int]:
         """Make records durable and apply them, all or none.
 
-        Gives a number for each: 0 for a repeated event, the clicks that an erasure removed, or 1.
+        Gives an outcome for each: NEW, REPEATED for an event or an order that is known, or IGNORED.
         """
         follower = self._follower
-        if Erasure in map(type, records):
-            await self._upkeep.take_up_base(follower)
-            await follower.flush()
-            describe = partial(described, searcher=self.writer.searcher)
-            records = await asyncio.to_thread(
-                lambda: [describe(r) if isinstance(r, Erasure) else r for r in records]
-            )
-        elif self._growth.refusal:
+        if self._growth.refusal:
             raise UnavailableError(f"writes are refused, as {self._growth.refusal}")
-        return await follower.append(records)
+        if self._is_shared and _has_late_event(records):  # another process may have erased it
+            await follower.refresh()
+        state = follower.state
+        outcomes = [_outcome(record, state) for record in records]
+        wanted = [r for r, outcome in zip(records, outcomes, strict=True) if outcome != IGNORED]
+        erasures = state.writer.statements.erased.count
+        fresh = iter(await follower.append(wanted))
+        if follower.state.writer.statements.erased.count != erasures:
+            await self._erase_overtaken(wanted)
+        return [each if each == IGNORED else min(each, next(fresh)) for each in outcomes]
+
+    async def _erase_overtaken(self, records: list[Record]) -> None:
+        """An erasure may have passed some events on their way to the log."""
+        erased, searcher = self.writer.statements.erased, self.writer.searcher
+        events = [record for record in records if isinstance(record, Event)]
+        sessions = {event.session for event in events if event.time <= erased.time_for(event)}
+        for session in filter(searcher.index.knows, sessions):
+            await self.erase(session, by_visitor=False)
 
     async def link(self, session: int, visitor: int, anonymous: int, now: int) -> None:
         """Log, once, whose session this is. A store that is slow or away holds no list back."""
-        keys = session, visitor, anonymous
-        if keys in self._links:
-            return
-        self._links[keys] = None
-        try:
-            async with asyncio.timeout(_LINK_SECONDS):
-                await self.append([SignIn(session, visitor, now, anonymous)])
-        except TimeoutError:  # the record keeps its place in the queue
-            pass
-        except UnavailableError:  # their next request tries again
-            self._links.pop(keys, None)
+        if not self._follower.state.links.has(session, visitor, anonymous):
+            with suppress(TimeoutError, UnavailableError):  # their next request tries again
+                async with asyncio.timeout(_LINK_SECONDS):
+                    await self.append([SignIn(session, visitor, now, anonymous)])
 
     async def erase(self, key: int, by_visitor: bool) -> ErasureOutcome:
-        """Erase a session, or a visitor with their sessions."""
-        await self.flush()
-        searcher, visits = self.writer.searcher, self.placements.visits
+        """Erase a session, or a visitor with all that is linked to them."""
+        follower = self._follower
+        await self._upkeep.take_up_base(follower)
+        await follower.flush()
 
-        def held() -> tuple[list[int], int]:
-            sessions = [key]
-            if by_visitor:
-                sessions = list(set(searcher.records_of(key, True)["session"].tolist()))
-            return sessions, len(visits.rows_of(sessions, key if by_visitor else 0))
+        def work_out() -> tuple[list[Statement], list[int], bool]:
+            remove_leftovers(self.folder)
+            statements = reach(Erasure(key, wall_clock(), by_visitor), follower.state)
+            whole = cast(Erasure, statements[0])
+            return statements, whole.session_keys, follower.state.holds_any_of(whole)
 
-        sessions, rows = await asyncio.to_thread(held)
-        (clicks,) = await self.append([Erasure(key, wall_clock(), by_visitor)])
-        self._links = FIFOCache(_LINKS_KEPT)  # a link that was erased is logged anew
-        return ErasureOutcome(clicks, sessions, bool(clicks or rows))
+        statements, sessions, was_known = await asyncio.to_thread(work_out)
+        clicks, *_ = await follower.append(statements)
+        return ErasureOutcome(clicks, sessions, was_known)
 
     @asynccontextmanager
     async def changing_catalogue(self) -> AsyncIterator[None]:
@@ -213,6 +241,7 @@ class Service:
         found = (
             follower.outage,
             follower.write_problem,
+            _recount_problem(follower.state.placements),
             *self._growth.warnings,
             *self._upkeep.problems.values(),
         )
@@ -227,18 +256,21 @@ class Service:
     def _open(self) -> Follower:
         settings = self.settings
         if not stamp_of(self.folder):
-            storing.save(empty_writer(settings.model), self.folder, over="")
+            storing.save(Writer.empty(settings.model), self.folder, over="")
         with ExitStack() as stack:
             log = stack.enter_context(settings.log_store.open(self.folder, write=True))
             if self._leads:
                 self._mark_store(log)
-            state, placements, copies = self._upkeep.open(log)
+            remove_leftovers(self.folder)
+            state, copies = self._upkeep.open(log)
             self._upkeep.keep_files(copies)
-            if settings.retain_days and not settings.force:
-                _check_retention(state.writer, settings.retain_days)
+            if not settings.force:
+                check_retention(state.writer, self._upkeep.retention)
+            if self._leads:
+                stores.note_retention(self.folder, self._upkeep.retention)
             self._growth.measure(log, state.unsaved)
             stack.pop_all()
-        return Follower(self.folder, log, state, placements)
+        return Follower(self.folder, log, state)
 
     async def start(self) -> None:
         """Wait for Redis, if it is away. A damaged folder raises InputError."""
@@ -282,7 +314,10 @@ class Service:
             await follower.close()
             state, is_remote = follower.state, follower.log.is_remote
             is_whole = not (follower.outage or self._upkeep.problems)
-            if self._leads and (is_remote or state.has_unsaved_erasure) and state.unsaved:
+            has_erased = state.has_unsaved_erasure or previous_holds(
+                self.folder, state.idle_erasures
+            )
+            if self._leads and (is_remote or has_erased) and state.unsaved:
                 is_whole = await self._upkeep.snapshot(may_train=False)
             is_whole &= self._leads and is_remote
             if is_whole and stores.try_lock(self._lock, fcntl.LOCK_EX):  # it is the last replica

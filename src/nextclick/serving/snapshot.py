@@ -2,35 +2,30 @@
 
 import os
 import sys
-from collections.abc import Callable
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 
 import msgspec
-import numpy as np
 
-from nextclick.data.events import Event, Events
-from nextclick.data.timestamps import wall_clock
-from nextclick.data.units import MINUTE
 from nextclick.errors import InputError
+from nextclick.folder import migration
+from nextclick.folder.bases import update_previous
 from nextclick.folder.compacting import compacted
-from nextclick.folder.opening import open_state, update_previous
-from nextclick.folder.pairing import TOLERANCE, session_keys
+from nextclick.folder.opening import open_state
+from nextclick.folder.scratch import remove_leftovers
 from nextclick.folder.state import State
+from nextclick.folder.trimming import trim_events, trim_item_changes, trim_traces
 from nextclick.index.clock import NEVER
 from nextclick.index.retention import Retention
 from nextclick.serving.children import receive_order
-from nextclick.serving.saved_placements import placements_at, save_placements
 from nextclick.storage.log import START, Cursor, Log
 from nextclick.storage.mapping import Copies
-from nextclick.storage.model_files import lock_file, stamp_of
-from nextclick.storage.records import Counted, Record, UnavailableError
-from nextclick.storage.results import Results, newest_results
+from nextclick.storage.model_files import lock_file, manifest_of, stamp_of
+from nextclick.storage.records import UnavailableError
 from nextclick.storage.store import Store
 
 LEAST_TO_RETRAIN = 2000
 RETRAIN_SHARE = 0.1  # of the clicks held
-_GRACE = MINUTE  # for other replicas to read an impression
 
 
 class Order(msgspec.Struct):
@@ -48,69 +43,35 @@ class Outcome(msgspec.Struct):
     trimmed: int = 0  # and from the log
 
 
+def retention_of(state: State, services: Retention) -> Retention:
+    """The service's flags, or without any, what the model itself retains."""
+    return state.base.retention if services == Retention() else services
+
+
 def is_due_for_training(state: State) -> bool:
     held = state.writer.index.total("held_clicks")
     is_due = state.untrained >= max(LEAST_TO_RETRAIN, RETRAIN_SHARE * held)
     return is_due and state.writer.searcher.model.needs_training
 
 
-def _expiry(events: Events, cutoff: int) -> Callable[[Record], bool]:
-    """An old event stays in the log for as long as the model keeps its session."""
-    old = events.take(events.times < cutoff + TOLERANCE)
-    order = np.argsort(-old.times)
-    firsts = dict(zip(session_keys(old)[order].tolist(), old.times[order].tolist(), strict=True))
-
-    def is_expired(record: Record) -> bool:
-        if not isinstance(record, Event) or record.time >= cutoff:
-            return False
-        return bool(record.time < firsts.get(record.session, cutoff + TOLERANCE) - TOLERANCE)
-
-    return is_expired
-
-
-def _trim(log: Log, events: Events, cutoff: int, since: Cursor, until: Cursor) -> int:
-    """Old events are at the start of the log, or among those that came late, after `since`."""
-    is_expired, count = _expiry(events, cutoff), 0
-    for start in dict.fromkeys([START, since]):
-        for page in log.pages(start):
-            entries = zip(page.positions, page.records, strict=True)
-            if expired := [e for e in entries if e[0] <= until.position and is_expired(e[1])]:
-                log.delete(expired)
-                count += len(expired)
-            times = [record.time for record in page.records if isinstance(record, Event)]
-            is_past = start != since and not expired and min(times, default=NEVER) >= cutoff
-            if is_past or page.end.position >= until.position:
-                break
-    return count
+def _retain(state: State, folder: Path, log: Log, order: Order, outcome: Outcome) -> None:
+    """Rebuild the model with what retention keeps, and trim the log to match."""
+    writer, retention = state.writer, retention_of(state, order.retention)
+    held, since = writer.index.total("held_clicks"), _saved_cursor(folder, log)
+    with compacted(writer, folder, retention, outcome.trained) as events:
+        by_days, by_clicks = retention.cutoffs(events)
+        state.retained_since = max(by_days, by_clicks)
+        if state.retained_since != NEVER:
+            outcome.trimmed = trim_events(state, log, events, since)
+    if by_days != NEVER:
+        state.placements.retain(by_days)
+    outcome.dropped = held - writer.index.total("held_clicks")
 
 
-def _sweep(log: Log, swept: int, saved: Cursor) -> int:
-    """Drop the impressions that saved figures hold. Returns the position that this reached."""
-    newest = wall_clock() - _GRACE
-    for page in log.pages(Cursor(saved.history, swept)):
-        found, is_done = list[tuple[int, Record]](), False
-        for position, record in zip(page.positions, page.records, strict=True):
-            counted = isinstance(record, Counted)
-            if is_done := position > saved.position or (counted and record.time > newest):
-                break
-            found += [(position, record)] * counted
-            swept = position
-        if found:
-            log.delete(found)
-        if is_done:
-            break
-    return swept
-
-
-def _save_results(
-    folder: Path, log: Log, saved: Results, cursor: Cursor, time: int, cutoff: int
-) -> None:
-    """Impressions leave the log one snapshot later, as another replica may still be counting."""
-    placements = placements_at(saved, log, cursor)
-    if cutoff != NEVER:
-        placements.retain(cutoff)
-    swept = _sweep(log, saved.swept, saved.cursor) if log.holds(saved.cursor) else 0
-    save_placements(placements, folder, log, cursor, time, swept)
+def _saved_cursor(folder: Path, log: Log) -> Cursor:
+    manifest = manifest_of(folder)
+    cursor = Cursor(manifest.log, manifest.position) if manifest else START
+    return cursor if log.holds(cursor) else START
 
 
 def write_snapshot(order: Order, log: Log) -> Outcome:
@@ -118,31 +79,28 @@ def write_snapshot(order: Order, log: Log) -> Outcome:
 
     The model is saved last, so that the service does not load it while this needs its memory.
     """
-    folder, retention, outcome = Path(order.folder), order.retention, Outcome()
-    results, cutoffs = newest_results(folder, log) or Results(), (NEVER, NEVER)
+    folder, outcome = Path(order.folder), Outcome()
+    remove_leftovers(folder)
     with closing(Copies(Path(order.links))) as copies:
         state = open_state(folder, log, mend=True, copies=copies)
-    writer, time, held = state.writer, wall_clock(), state.writer.index.total("held_clicks")
-    update_previous(folder, log, state.erasures(), retention)
+    writer, retention = state.writer, retention_of(state, order.retention)
+    update_previous(folder, log, writer.statements.erasures(), retention)
     outcome.trained = order.may_train and is_due_for_training(state)
     if outcome.trained or state.unsaved or retention != Retention():
-        with compacted(writer, folder, retention, outcome.trained) as events:
-            if max(cutoffs := retention.cutoffs(events)) != NEVER:
-                since = results.cursor if log.holds(results.cursor) else START
-                outcome.trimmed = _trim(log, events, max(cutoffs), since, state.cursor)
-        del events
-    outcome.dropped = held - writer.index.total("held_clicks")
+        _retain(state, folder, log, order, outcome)
     outcome.saved = bool(outcome.trained or state.unsaved or outcome.dropped)
-    try:
-        _save_results(folder, log, results, state.cursor, time, cutoffs[0])
-        log.tidy()
-    finally:  # a full Redis refuses the results
-        if outcome.trained:
-            state.untrained = 0
-        elif outcome.saved:
-            writer.train_on_items()
-        if outcome.saved:  # a refit meanwhile stays, and the service takes it up
-            state.save(folder, over=state.stamp)
+    if not outcome.saved:
+        return outcome
+    trim_traces(state, log, _saved_cursor(folder, log))
+    with suppress(UnavailableError):  # a full Redis takes no new record
+        trim_item_changes(state, log)
+    log.tidy()
+    if outcome.trained:
+        state.untrained = 0
+    else:
+        writer.train_on_items()
+    state.save(folder, over=state.stamp)  # a refit meanwhile stays, and the service takes it up
+    migration.remove_older_figures(folder, log)
     return outcome
 
 

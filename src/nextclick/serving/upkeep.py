@@ -4,44 +4,36 @@ import asyncio
 import time
 from collections.abc import Awaitable, Callable
 from contextlib import ExitStack, closing, suppress
-from itertools import chain
 from pathlib import Path
 
 import msgspec
 
 from nextclick.errors import InputError
+from nextclick.folder.bases import previous_holds
 from nextclick.folder.opening import open_state
 from nextclick.folder.state import State
 from nextclick.index.retention import Retention
-from nextclick.placements import Placements
 from nextclick.progress import notes
 from nextclick.serving.children import start_child
 from nextclick.serving.follower import Follower
-from nextclick.serving.saved_placements import placements_at
 from nextclick.serving.settings import Settings
-from nextclick.serving.snapshot import Order, Outcome, is_due_for_training
+from nextclick.serving.snapshot import Order, Outcome, is_due_for_training, retention_of
 from nextclick.storage.log import Log
 from nextclick.storage.mapping import Copies
 from nextclick.storage.model_files import manifest_of, stamp_of
 from nextclick.storage.records import UnavailableError
-from nextclick.storage.results import Results, newest_results
 
 _TICK = 0.25  # seconds between looks at whether anything is due
 _AFTER_FAILURE = 5.0
 _LEAST_BACKLOG = 30_000  # records, or a quarter of the model: a snapshot comes before it fills
 
 
-def _catch_up(state: State, placements: Placements, log: Log) -> None:
-    for page in log.pages(state.cursor):
-        state.apply(page.records, page.end)
-        placements.apply(page.records)
-
-
-def _take_over(state: State, placements: Placements, follower: Follower) -> None:
+def _take_over(state: State, follower: Follower) -> None:
     """The last step before a swap. It fails if the log lacks what the present model holds."""
     old, log = follower.state, follower.log
-    _catch_up(state, placements, log)
-    old.recent.add(old.cursor, list(chain.from_iterable(log.between(old.cursor, state.cursor))))
+    state.catch_up(log)
+    pages = log.pages(old.cursor, state.cursor)
+    old.recent.add(old.cursor, [record for page in pages for record in page.records])
     state.recent = old.recent
 
 
@@ -50,44 +42,42 @@ class Upkeep:
 
     def __init__(self, folder: Path, settings: Settings, scratch: Path, saves: bool) -> None:
         self._folder, self._settings, self._scratch, self._saves = folder, settings, scratch, saves
-        self._retention = Retention(settings.retain_days, settings.retain_clicks)
+        self.retention = Retention(settings.retain_days, settings.retain_clicks)
         self._copies = ExitStack()
         self._periodic_at, self._swapping = time.monotonic(), asyncio.Lock()
         self.problems: dict[object, str] = {}  # by job
         self._has_new_base = True
 
-    def open(self, log: Log) -> tuple[State, Placements, ExitStack]:
+    def open(self, log: Log) -> tuple[State, ExitStack]:
         """The folder's model and placements at the end of the log, warm, and their files."""
         with ExitStack() as files:
             copies = files.enter_context(closing(Copies(self._scratch)))
-            results = newest_results(self._folder, log) or Results()
             state = open_state(self._folder, log, mend=True, copies=copies)
-            placements = placements_at(results, log, state.cursor)
-            state.writer.retention = self._retention
+            state.writer.retention = retention_of(state, self.retention)
             state.writer.warm_up()
-            for model in placements.models():
+            for model in state.placements.models():
                 with suppress(InputError):
                     state.writer.searcher_for(model)
-            _catch_up(state, placements, log)
-            return state, placements, files.pop_all()
+            state.catch_up(log)
+            return state, files.pop_all()
 
     def keep_files(self, copies: ExitStack) -> None:
         self._copies, old = copies, self._copies
         old.close()
 
-    def _open_anew(self) -> tuple[State, Placements, ExitStack]:
+    def _open_anew(self) -> tuple[State, ExitStack]:
         with self._settings.log_store.open(self._folder, write=True) as log:
             return self.open(log)
 
     async def _take_up(self, follower: Follower) -> None:
         await follower.flush()  # the present model comes first in mending a log
-        state, placements, files = await asyncio.to_thread(self._open_anew)
+        state, files = await asyncio.to_thread(self._open_anew)
         is_new = state.base != follower.state.base
         with files:
             async with follower.lock:
-                await follower.in_thread(_take_over, state, placements, follower)
-                retired = [follower.state, follower.placements]
-                follower.state, follower.placements = state, placements
+                await follower.in_thread(_take_over, state, follower)
+                retired = [follower.state]
+                follower.state = state
             await asyncio.to_thread(self.keep_files, files.pop_all())
         await asyncio.to_thread(retired.clear)  # freeing a large model takes a while
         self._has_new_base |= is_new
@@ -106,7 +96,7 @@ class Upkeep:
     async def snapshot(self, may_train: bool) -> bool:
         """Returns whether the folder's snapshot now holds all that the log held."""
         started, store = time.monotonic(), self._settings.log_store
-        order = Order(str(self._folder), str(self._scratch), store, self._retention, may_train)
+        order = Order(str(self._folder), str(self._scratch), store, self.retention, may_train)
         child = await asyncio.to_thread(start_child, "nextclick.serving.snapshot", order)
         assert child.stdin is not None and child.stdout is not None
         with (
@@ -139,7 +129,12 @@ class Upkeep:
         held = state.writer.index.total("held_clicks")
         is_periodic = state.unsaved > max(_LEAST_BACKLOG, held // 4)
         is_periodic |= is_late and (state.unsaved > 0 or is_due_for_training(state))
-        is_urgent = state.is_urgent or (self._has_new_base and self._retention != Retention())
+        if state.idle_erasures:
+            erasures, state.idle_erasures = state.idle_erasures, []
+            if await asyncio.to_thread(previous_holds, self._folder, erasures):
+                state.is_urgent = state.has_unsaved_erasure = True
+        is_retaining = state.writer.retention != Retention()
+        is_urgent = state.is_urgent or (self._has_new_base and is_retaining)
         if not (is_periodic or is_urgent):
             return
         state.is_urgent = self._has_new_base = False

@@ -16,13 +16,13 @@ from nextclick.evaluation.protocol import EvaluateKeywords
 from nextclick.evaluation.results import Evaluation
 from nextclick.evaluation.splits import Setup, split_settings
 from nextclick.evaluation.tuning import Metric, SettingsSearch, Tuning, search_on
-from nextclick.folder.items import table_time
 from nextclick.models.base import Model
 from nextclick.models.spec import parse_spec
 from nextclick.readers.logs.read import options_from
 from nextclick.readers.options import ItemSource, ReadKeywords
 from nextclick.recommender.export import list_frames, split_keywords
 from nextclick.recommender.recommender import ExportKeywords, Recommender, read_catalogue
+from nextclick.runtime.statements import table_time
 from nextclick.runtime.writer import Writer
 from nextclick.spark.batches import events_in, to_batches, whole_partition
 from nextclick.spark.fold import SparkFold, check_protocol
@@ -60,14 +60,15 @@ def fit(
         max_session_clicks: A longer session is taken for a robot and set aside.
         **reading: Fields of `ReadOptions`.
     """
-    config, dated = parse_spec(model), table_time(items)
+    config, dated = parse_spec(model), None if items is None else table_time(items)
     pruning = Pruning.of([config], keep, keep_history)
     with plain_errors(spark):
         table = read_table(spark, clicks, options_from(**reading))
         events, aside = pruning.apply(table.without_robots(max_session_clicks)[0])
     catalogue = read_catalogue(items, reading, events, open_catalogue)
-    writer = Writer.fit(events, config, catalogue, max_session_clicks, aside=aside)
-    writer.table_time = dated
+    writer = Writer.fit(
+        events, config, catalogue, max_session_clicks, aside=aside, table_time=dated
+    )
     return Recommender(writer)
 
 

@@ -13,7 +13,7 @@ from nextclick.data.text_arrays import Texts
 from nextclick.errors import DamagedError
 from nextclick.index.build import MAX_CLICKS, Sizes, add_pruned, allocate, derive_tables
 from nextclick.index.clock import Clock
-from nextclick.index.directory import LINK, Visitors, link_visitor
+from nextclick.index.directory import LINK, NO_CLICK, Visitors, link_visitor
 from nextclick.index.index import LONGEST_BOUND, Index
 from nextclick.index.layout import LOW, NONE, SPAN, IndexArrays, item_of, type_of
 from nextclick.index.popularity import DECAYED_COUNT, empty_popularity
@@ -131,7 +131,8 @@ def _link_all(index: IndexArrays, visitors: Visitors, count: int) -> bool:
     totals = index.totals[0]
     for number in range(count):
         link, key = visitors.links[number], visitors.keys[number]
-        if link.session >= totals.sessions or link.click >= totals.clicks or key == 0:
+        is_outside = link.click >= totals.clicks and link.click != NO_CLICK
+        if link.session >= totals.sessions or is_outside or key == 0:
             return False
         link_visitor(index, visitors, key, i64(link.session), i64(link.click))
     return bool(totals.links == count)

@@ -6,6 +6,7 @@ one ended. A cursor is sound only within a history that the log knows.
 """
 
 from abc import ABC, abstractmethod
+from bisect import bisect_right
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from typing import NamedTuple, Self
@@ -99,11 +100,11 @@ class Log(ABC):
         """Finish removing the traces of deleted records, if that had to wait."""
 
     def shared_results(self) -> bytes:
-        """The placements' figures, for replicas that do not share a folder."""
+        """What an older format kept beside the log, for the migration."""
         return b""
 
-    def share_results(self, content: bytes) -> None:  # noqa: B027
-        """Replace `shared_results`."""
+    def drop_shared_results(self) -> None:  # noqa: B027
+        """Once they have been migrated."""
 
     def append(self, records: Sequence[Record], after: Cursor = START) -> Appended:
         """Log all of the records durably, or none. Raises DivergedError unless `after` is sound.
@@ -115,18 +116,17 @@ class Log(ABC):
     def holds(self, cursor: Cursor) -> bool:
         return cursor == START or self.histories().get(cursor.history, -1) >= cursor.position
 
-    def pages(self, after: Cursor = START) -> Iterator[Page]:
-        """Up to the end of the log. There is at least one."""
-        yield (page := self.read(after))
-        while not page.is_last:
-            yield (page := self.read(page.end))
-
-    def between(self, after: Cursor, until: Cursor) -> Iterator[list[Record]]:
-        for page in self.pages(after):
-            pairs = zip(page.positions, page.records, strict=True)
-            yield [record for position, record in pairs if position <= until.position]
-            if page.end.position >= until.position:
+    def pages(self, after: Cursor = START, until: Cursor | None = None) -> Iterator[Page]:
+        """Up to the end of the log, or to a later cursor. There is at least one."""
+        while True:
+            page = self.read(after)
+            if until is not None and page.end.position >= until.position:
+                count = bisect_right(page.positions, until.position)
+                page = Page(page.records[:count], page.positions[:count], until, True)
+            yield page
+            if page.is_last:
                 return
+            after = page.end
 
     def copy_from(self, source: "Log") -> None:
         """Fill an empty log, so that every cursor of the source is sound here too."""

@@ -19,11 +19,13 @@ from numpy.lib import format as npy
 
 from nextclick.errors import DamagedError, InputError
 from nextclick.index.clock import NEVER
+from nextclick.index.retention import Retention
 from nextclick.jit import Array
 from nextclick.storage.mapping import Copies
 
-FORMAT, VERSION = "nextclick", 2
+FORMAT, VERSION = "nextclick", 3
 MANIFEST, PREVIOUS = "manifest.json", "previous"
+FIGURES = "placements_"  # these arrays can be counted again, so the model opens without them
 
 # Every file of one save starts with the same random stamp. Nothing else is ever deleted.
 _STAMP = "nextclick-[0-9a-f]{16}"
@@ -40,10 +42,10 @@ class Base(msgspec.Struct, frozen=True):
 
     clicks: int
     until: int  # the time of its last event
-    table_time: int = 0  # the date of its item table, if it has one
-    table_columns: tuple[str, ...] = ()
-    replaced_until: int = NEVER  # it is the only source of events up to this time
+    replaced_until: int = NEVER  # up to this time, `--replace` may have removed logged events
     fitted_at: int = 0
+    refitted_at: int = 0  # when it was put under a log
+    retention: Retention = Retention()  # its own, and not a service's
 
 
 class Manifest(_Header, forbid_unknown_fields=True):
@@ -56,17 +58,19 @@ class Manifest(_Header, forbid_unknown_fields=True):
     log: str = ""
     position: int = 0
     trained_at: int = 0  # the position when the ranker was last trained
-    base: Base | msgspec.UnsetType = msgspec.UNSET  # version 1 has neither this nor the next
-    erasures: int | msgspec.UnsetType = msgspec.UNSET  # how many it has had
+    item_bytes: int = 0  # these three are as in `folder.state.State`
+    swept: int = 0
+    retained_since: int = NEVER
+    base: Base | None = None
+    erasures: int = 0  # how many it has had
     checksum: str = ""
-
-    def digest(self) -> str:
-        return xxhash.xxh3_64_hexdigest(
-            msgspec.json.encode(msgspec.structs.replace(self, checksum=""))
-        )
 
     def file(self, folder: Path, name: str) -> Path:
         return folder / f"{self.stamp}.{name}.npy"
+
+
+def _digest(manifest: dict[str, Any]) -> str:
+    return xxhash.xxh3_64_hexdigest(msgspec.json.encode(manifest | {"checksum": ""}))
 
 
 @contextmanager
@@ -95,14 +99,14 @@ def replacing(path: Path) -> Iterator[Path]:
         pending.unlink(missing_ok=True)
         pending.touch(0o600)
         yield pending
-        _sync(pending)
+        sync(pending)
         pending.replace(path)
-        _sync(path.parent)
+        sync(path.parent)
     finally:
         pending.unlink(missing_ok=True)
 
 
-def _sync(path: Path) -> None:
+def sync(path: Path) -> None:
     descriptor = os.open(path, os.O_RDONLY)
     try:
         os.fsync(descriptor)
@@ -156,11 +160,13 @@ def _link_model(source: Path, target: Path) -> None:
         for name in manifest.arrays:
             old, new = manifest.file(source, name), manifest.file(target, name)
             new.unlink(missing_ok=True)
+            if name.startswith(FIGURES) and not old.exists():
+                continue
             try:
                 os.link(old, new)
             except OSError:  # not every file system has links
                 shutil.copyfile(old, new)
-                _sync(new)
+                sync(new)
         with replacing(target / MANIFEST) as pending:
             shutil.copy(source / MANIFEST, pending)
         for path in _own_files(target):
@@ -205,7 +211,7 @@ def write_folder(
             for name, array in arrays.items():
                 _write(manifest.file(folder, name), array)
                 manifest.arrays[name] = _checksum(manifest.file(folder, name))
-            manifest.checksum = manifest.digest()
+            manifest.checksum = _digest(msgspec.json.decode(msgspec.json.encode(manifest)))
             _write(pending, msgspec.json.format(msgspec.json.encode(manifest)) + b"\n")
             os.fsync(descriptor)
             if keep:
@@ -236,7 +242,7 @@ def _read_manifest(folder: Path) -> Manifest:
         manifest = msgspec.json.decode(text, type=Manifest)
     except (msgspec.DecodeError, UnicodeError) as error:
         raise DamagedError(f"{MANIFEST} cannot be read: {error}") from None
-    if manifest.checksum != manifest.digest():
+    if manifest.checksum != _digest(msgspec.json.decode(text)):
         raise DamagedError(f"{MANIFEST} does not match its checksum")
     return manifest
 
@@ -275,22 +281,36 @@ def _open_array(path: Path) -> np.memmap:
         raise DamagedError(f"{path.name} is not a plain array: {error}") from None
 
 
+def _open_arrays(
+    folder: Path, manifest: Manifest, names: list[str], copies: Copies | None
+) -> dict[str, np.memmap]:
+    files = [manifest.file(folder, name) for name in names]
+    checksums = [manifest.arrays[name] for name in names]
+    with ThreadPoolExecutor(4) as pool:
+        files = list(pool.map(partial(_checked_file, copies=copies), files, checksums))
+    return dict(zip(names, map(_open_array, files), strict=True))
+
+
 @contextmanager
 def open_folder(
-    folder: Path, copies: Copies | None = None
+    folder: Path, copies: Copies | None = None, only: str = ""
 ) -> Iterator[tuple[Manifest, dict[str, np.memmap]]]:
-    """Yield the manifest and the checked arrays. No save can start until the block ends."""
+    """Yield the manifest, and the checked arrays whose names start with `only`.
+
+    No save can start until the block ends.
+    """
     if not (folder / MANIFEST).is_file():
         cause = f"it has no {MANIFEST}" if folder.is_dir() else "there is no such folder"
         raise InputError(f"{folder} holds no model: {cause}; make one with `nextclick fit`")
     try:
         with _locked(folder, fcntl.LOCK_SH):
             manifest = _read_manifest(folder)
-            files = [manifest.file(folder, name) for name in manifest.arrays]
-            with ThreadPoolExecutor(4) as pool:
-                check = partial(_checked_file, copies=copies)
-                files = list(pool.map(check, files, manifest.arrays.values()))
-            yield manifest, dict(zip(manifest.arrays, map(_open_array, files), strict=True))
+            figures = [name for name in manifest.arrays if name.startswith(FIGURES)]
+            others = [n for n in manifest.arrays if n.startswith(only) and n not in figures]
+            arrays = _open_arrays(folder, manifest, others, copies)
+            with suppress(DamagedError):
+                arrays |= _open_arrays(folder, manifest, figures, copies)
+            yield manifest, arrays
     except DamagedError as error:
         raise InputError(
             f"the model in {folder} is damaged: {error}; restore it or fit it again"

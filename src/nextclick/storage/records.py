@@ -19,10 +19,17 @@ class ItemChange(_Record, tag="item"):
     time: int = 0
 
 
-class CatalogueChange(_Record, tag="items"):
+class BulkChange(_Record, tag="items"):
     """A bulk merge, replacement or removal."""
 
     change: bytes  # as the catalogue serialises it
+    time: int
+
+
+class ItemTable(_Record, tag="table"):
+    """The item table that a model was fitted with. It belongs to a base, and is never logged."""
+
+    columns: list[str]
     time: int
 
 
@@ -32,13 +39,20 @@ class Erasure(_Record, tag="erase"):
     key: int  # of a session, or of a visitor
     time: int = 0
     by_visitor: bool = False
-    # The service fills these in from the model, as a later file may name sessions otherwise.
-    sessions: list[int] = []  # the keys of the visitor's sessions
+    # These come from the model, as a later file may name sessions otherwise.
+    sessions: list[int] = []  # the keys of the sessions that are linked to the visitor
     visits: list[tuple[int, int, int]] = []  # a session's visitor, first time and last time
 
     @property
     def session_keys(self) -> list[int]:
         return self.sessions if self.by_visitor else [self.key]
+
+
+class ErasureTraces(_Record, tag="traces"):
+    """What is left of erased events, to cancel their rows in a file that has other ids."""
+
+    events: list[tuple[int, int, int]]  # an item's key, a type, and minutes since 1970
+    time: int
 
 
 class PlacementChange(_Record, tag="placement"):
@@ -67,7 +81,7 @@ class ImpressionBatch(_Record, tag="impressions"):
 
 
 class SignIn(_Record, tag="sign-in"):
-    """A visitor also has the key `anonymous`."""
+    """The session is the visitor's, who also has the key `anonymous` unless that is 0."""
 
     session: int
     visitor: int
@@ -87,9 +101,10 @@ class KeyedEvent(Event, tag="keyed"):
         return int(self.session_id or 0)
 
 
-Change: TypeAlias = ItemChange | CatalogueChange | PlacementChange
-Counted: TypeAlias = Impression | ImpressionBatch | SignIn  # only placements' results need these
-Record: TypeAlias = Event | KeyedEvent | Change | Erasure | Counted
+ItemStatement: TypeAlias = ItemChange | BulkChange
+Statement: TypeAlias = ItemStatement | ItemTable | Erasure | ErasureTraces | PlacementChange
+Counted: TypeAlias = Impression | ImpressionBatch | SignIn  # they teach the model nothing
+Record: TypeAlias = Event | KeyedEvent | Statement | Counted
 
 encode = msgspec.json.Encoder().encode
 decode: Callable[[bytes], Record] = msgspec.json.Decoder(Record).decode

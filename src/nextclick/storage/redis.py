@@ -198,9 +198,9 @@ class RedisLog(Log):
         with self._failures():
             return bytes(self._redis.get(self._prefix + "results") or b"")
 
-    def share_results(self, content: bytes) -> None:
+    def drop_shared_results(self) -> None:
         with self._failures():
-            self._redis.set(self._prefix + "results", content)
+            self._redis.unlink(self._prefix + "results")
 
     def size(self) -> tuple[int, int]:
         with self._failures():

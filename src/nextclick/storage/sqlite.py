@@ -25,7 +25,7 @@ from nextclick.storage.log import (
 )
 from nextclick.storage.model_files import lock_file
 from nextclick.storage.records import (
-    CatalogueChange,
+    BulkChange,
     Erasure,
     Record,
     UnavailableError,
@@ -38,7 +38,7 @@ from nextclick.threads import before_waiting
 FILE = "clicks.sqlite"
 FILES = FILE, f"{FILE}-wal", f"{FILE}-shm"
 _QUICK_RECORDS = 512
-_SLOW_KINDS = {Erasure, CatalogueChange}
+_SLOW_KINDS = {Erasure, BulkChange}
 
 _HISTORIES = "SELECT name, last FROM histories ORDER BY number"
 _PRESENT = f"{_HISTORIES} DESC LIMIT 1"

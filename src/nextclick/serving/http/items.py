@@ -12,7 +12,6 @@ from nextclick.catalogue.catalogue import Catalogue
 from nextclick.catalogue.change import CatalogueChange
 from nextclick.catalogue.difference import UnconfirmedError, changes_for
 from nextclick.data.ids import Id, checked_id
-from nextclick.data.timestamps import wall_clock
 from nextclick.placements.options import MAX_LIST, Text
 from nextclick.readers.feeds.read import read_table
 from nextclick.readers.options import ReadOptions
@@ -119,7 +118,9 @@ class ItemRoutes:
         if is_unsigned(item) and first and isinstance(first[0], int):
             item = int(item)
         checked = await asyncio.to_thread(searcher.catalogue.check, attributes)
-        await self._service.append([records.ItemChange(item, checked, wall_clock())])
+        await self._service.append(
+            [records.ItemChange(item, checked, self._service.next_item_time())]
+        )
         return await asyncio.to_thread(self._item, item)
 
     async def _change(self, work_out: Callable[[Catalogue], CatalogueChange]) -> Changed:
@@ -127,7 +128,9 @@ class ItemRoutes:
             change = await asyncio.to_thread(work_out, self._service.writer.catalogue)
             content = await asyncio.to_thread(change.to_bytes)
             # Even one that changes nothing is logged, as it overrules an older table at a refit.
-            await self._service.append([records.CatalogueChange(content, wall_clock())])
+            await self._service.append(
+                [records.BulkChange(content, self._service.next_item_time())]
+            )
         return Changed(*change.counts)
 
     async def _table(self, call: Call, given: Merging) -> CatalogueChange:

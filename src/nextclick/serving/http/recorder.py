@@ -1,6 +1,5 @@
 """Recording events for any route, and counting them in the metrics."""
 
-import secrets
 from collections.abc import Sequence
 
 from starlette.exceptions import HTTPException
@@ -9,14 +8,12 @@ from nextclick.data.event_types import VIEW
 from nextclick.data.events import Event, in_order
 from nextclick.data.ids import checked_id
 from nextclick.errors import InputError
+from nextclick.runtime.orders import new_report
 from nextclick.serving.http.messages import Accepted
 from nextclick.serving.peers import SharedMetrics
-from nextclick.serving.service import Service
+from nextclick.serving.service import IGNORED, NEW, REPEATED, Service
 from nextclick.serving.sessions import LastLists
 from nextclick.storage.records import Record
-
-_NEW, _REPEATED, _IGNORED = 1, 0, -1  # what the log makes of an event
-_REPORTS = 2**52  # Redis's scripts hold numbers as doubles
 
 
 def _check(event: Event) -> None:
@@ -37,7 +34,7 @@ def as_report(events: list[Event]) -> list[Event]:
     for event in events:
         _check(event)
         if event.order_id is not None:
-            report = report or 1 + secrets.randbelow(_REPORTS - 1)
+            report = report or new_report()
             event.report = report
     return in_order(events) if len(events) > 1 else events
 
@@ -65,13 +62,13 @@ class Recorder:
         outcomes = await self._service.append([*first, *events, *after])
         outcomes = outcomes[len(first) : len(first) + len(events)]
         self._count(events, sessions, outcomes)
-        return Accepted(outcomes.count(_NEW), outcomes.count(_REPEATED), outcomes.count(_IGNORED))
+        return Accepted(outcomes.count(NEW), outcomes.count(REPEATED), outcomes.count(IGNORED))
 
     def _count(self, events: list[Event], sessions: list[int], outcomes: list[int]) -> None:
         period = self._metrics.period()
-        period.clicks += outcomes.count(_NEW)
+        period.clicks += outcomes.count(NEW)
         for event, session, outcome in zip(events, sessions, outcomes, strict=True):
-            if outcome == _NEW and event.type == VIEW:  # a purchase is seldom of a listed item
+            if outcome == NEW and event.type == VIEW:  # a purchase is seldom of a listed item
                 period.add_view(self.last_lists.take_hits(session, event.item_id))
 
     def forget(self, sessions: list[int]) -> None:

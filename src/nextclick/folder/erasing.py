@@ -1,0 +1,74 @@
+"""How far an erasure reaches: to all that is linked to the person, and never to another."""
+
+import numpy as np
+
+from nextclick.data.events import EVENT
+from nextclick.data.ids import id_key
+from nextclick.data.units import MINUTE
+from nextclick.folder.state import State
+from nextclick.jit import Array
+from nextclick.runtime.erasures import erasure_of
+from nextclick.runtime.searcher import Searcher
+from nextclick.storage.records import Erasure, ErasureTraces, Statement
+
+
+def _ids_of(visitor: int, links: Array) -> set[int]:
+    """The visitor, the guests who signed in as them, and the ids that files have only for these."""
+    signed, paired = links[~links["is_paired"]], links[links["is_paired"]]
+    ids = {visitor, *signed["alias"][signed["visitor"] == visitor].tolist()} - {0}
+    known = [0, *ids]
+    for ours, theirs in (("alias", "visitor"), ("visitor", "alias")):
+        is_ours = np.isin(paired[ours], list(ids))
+        is_others = ~np.isin(paired[ours], known)
+        shared = [*paired[theirs][is_others], *signed["visitor"], 0]
+        ids |= set(np.setdiff1d(paired[theirs][is_ours], shared).tolist())
+    return ids
+
+
+def _sessions_of(visitor: int, state: State, links: Array) -> set[int]:
+    held = state.writer.searcher.records_of(visitor, by_visitor=True)["session"]
+    linked = links["session"][(links["visitor"] == visitor) | (links["alias"] == visitor)]
+    counted = state.placements.visits.sessions_of(visitor)
+    return {*held.tolist(), *linked.tolist(), *counted.tolist()} - {0}
+
+
+def _visitors_in(session: int, searcher: Searcher, links: Array) -> set[int]:
+    signed = links["visitor"][(links["session"] == session) & ~links["is_paired"]]
+    return {*searcher.records_of(session)["visitor"].tolist(), *signed.tolist()} - {0}
+
+
+def _of_person(erasure: Erasure, state: State) -> list[Erasure]:
+    """On a browser that customers share, the sessions in which another signed in are spared."""
+    links, searcher = state.links.to_array(), state.writer.searcher
+    ids = _ids_of(erasure.key, links)
+    sessions = _sessions_of(erasure.key, state, links) | set(erasure.sessions)
+    of_aliases = []
+    for alias in sorted(ids - {erasure.key}):
+        theirs = _sessions_of(alias, state, links)
+        spared = {key for key in theirs - sessions if _visitors_in(key, searcher, links) - ids}
+        sessions |= theirs - spared
+        if not spared:
+            of_aliases.append(Erasure(alias, erasure.time, by_visitor=True))
+    return [Erasure(erasure.key, erasure.time, True, sorted(sessions)), *of_aliases]
+
+
+def _traces(erasure: Erasure, searcher: Searcher) -> ErasureTraces:
+    rows = np.concatenate([np.empty(0, EVENT), *map(searcher.records_of, erasure.session_keys)])
+    ids = searcher.index.vocabulary.ids
+    events = [
+        (id_key(ids[item]), kind, time // MINUTE)
+        for item, kind, time in rows[["item", "type", "time"]].tolist()
+    ]
+    return ErasureTraces(sorted(events), erasure.time)
+
+
+def reach(erasure: Erasure, state: State) -> list[Statement]:
+    """What to log for an erasure. The first names every session that goes."""
+    searcher = state.writer.searcher
+    if erasure.by_visitor:
+        erasures = _of_person(erasure, state)
+    else:
+        visits = erasure_of(erasure.key, False, erasure.time, searcher).visits
+        erasures = [Erasure(erasure.key, erasure.time, visits=visits or erasure.visits)]
+    traces = _traces(erasures[0], searcher)
+    return [*erasures, traces] if traces.events else list(erasures)
