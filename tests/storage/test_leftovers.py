@@ -57,7 +57,7 @@ def test_a_stopped_command_leaves_no_ids(folder, tmp_path, command, stop):
         try:
             assert process.stdout.readline()
             remove_leftovers(folder)  # spares one that is running
-            assert any("/.nextclick-" in name for name in files_with("private", tmp_path))
+            assert any("/.nextclick-" in name for name in files_with(["private"], tmp_path))
         finally:
             process.send_signal(stop)
     if stop == signal.SIGKILL:

@@ -56,7 +56,7 @@ def holds(log, request, tmp_path):
     def holds(text):
         if log.is_remote:
             return in_redis(text, request.getfixturevalue("store").client)
-        return files_with(text, tmp_path)
+        return files_with([text], tmp_path)
 
     return holds
 
