@@ -42,7 +42,6 @@ class Base:
     prices: dict
     table_time: float
     replaced: list = field(default_factory=list)  # logged events that `replace` left out
-    replaced_until: float = 0
 
 
 @dataclass
@@ -121,17 +120,17 @@ class ExpectedFolder:
         return at_no_offset > 0 and at_no_offset >= 5 * max(near.values(), default=0)
 
     def refit(self, rows, replaces=False, **table):
-        until = self.base.replaced_until
-        if replaces:
-            until = max(until, *(row.time for row in rows))
         left, only_logged = unpaired(rows, self.log, share_an_id)
         left = [row for row in left if not self.is_erased(row)]
         if self.is_same_traffic(rows):
             left, only_logged = unpaired(left, only_logged, whatever_their_ids)
             left, _ = unpaired(left, self.cancelled, whatever_their_ids)
-        replaced = [click for click in only_logged if click.time <= until]
+        replaced = [click for click in only_logged if click in self.base.replaced]
+        if replaces:
+            times = [row.time for row in rows]
+            replaced += [click for click in only_logged if min(times) <= click.time <= max(times)]
         self.previous = self.base
-        self.base = replace(self.base, rows=left, replaced=replaced, replaced_until=until, **table)
+        self.base = replace(self.base, rows=left, replaced=replaced, **table)
 
     def save_what_was_loaded(self):
         """A refit from all that the folder holds."""

@@ -129,9 +129,8 @@ class Run:
         self.unsent.append(self.site.click())
 
     def click_late(self):
-        until = max(base.replaced_until for base in self.expected.bases())
-        if self.unsent and (click := self.unsent.pop()).time > until:
-            self.report([click])
+        if self.unsent:
+            self.report([self.unsent.pop()])
 
     def order(self):
         first, second = self.random.sample([self.send_from_server, self.send_from_page], 2)
@@ -247,13 +246,11 @@ class Run:
     def export(self):
         return self.site.export(self.expected.retained_since)
 
-    def refit(self, rows=None, may_replace=True):
+    def refit(self, rows=None):
         """Without `force`. The export's clock is some seconds off."""
         rows = shifted(rows or self.export(), self.random.choice([-45, -20, 20, 45]))
-        replaces, table, items = may_replace and self.chance(0.25), {}, None
-        if replaces:  # its period is then all that the folder holds
-            start = int(self.expected.retained_since) + 100
-            rows.append(Click(self.site.new_id("stranger"), None, ITEMS[-1], "view", start))
+        replaces, table, items = self.chance(0.25), {}, None
+        if replaces:
             self.has_older_log = False  # what is replaced is only in the log, so none may be lost
         if self.chance(0.6):
             self.pause()
