@@ -53,9 +53,11 @@ class _Source:
 
 def _partition(events: list[Event], others: list[Event]) -> tuple[list[Event], list[Event]]:
     """The events that the others lack, and those of the others that are among the events."""
-    times = {(other.session, other.id): other.time for other in others if other.id}
+    times = {(other.session, other.id): other.time for other in others}
     as_others_have_them = [  # a retry may have been stamped with another time
-        msgspec.structs.replace(event, time=times.get((event.session, event.id), event.time))
+        event
+        if event.id is None
+        else msgspec.structs.replace(event, time=times.get((event.session, event.id), event.time))
         for event in events
     ]
     ours, theirs = Events.of(as_others_have_them), Events.of(others)
