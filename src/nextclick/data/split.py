@@ -1,4 +1,4 @@
-"""Cutting a log in time, into clicks to train on and sessions to test on."""
+"""Cutting a log into clicks to train on and sessions to test on."""
 
 import math
 from collections.abc import Callable
@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nextclick.data.events import Events
-from nextclick.data.order import time_order
+from nextclick.data.order import occurrences, time_order
 from nextclick.data.timestamps import to_text
 from nextclick.data.units import DAY, SECOND
 from nextclick.errors import InputError
@@ -19,9 +19,17 @@ _NEVER = np.iinfo(np.int64).max
 
 @dataclass(frozen=True)
 class Split:
+    """The two sides of a test.
+
+    Without `held_out`, the test sessions are new ones, and any of their events can be a target.
+    With it, they are whole sessions that may have begun in training, and it marks the test rows
+    that are targets.
+    """
+
     train: Events
     test: Events
     description: str
+    held_out: NDArray[np.bool_] | None = None
 
 
 def _span(days: float) -> str:
@@ -89,6 +97,20 @@ def last_days(clicks: Events, days: float = 1) -> Split:
     )
     last = int(clicks.times.max(initial=-_NEVER))
     return _cut_at(clicks, by_session, *find_cut(starts, last, clicks.timed, days))
+
+
+def leave_last_out(clicks: Events, seed: int = 0, validation: bool = False) -> Split:
+    """Train on all but each session's last two clicks, and test on its last.
+
+    With `validation`, test on the one before the last. `seed` orders the lines of an order.
+    """
+    newest_first = clicks.order(seed)[::-1]
+    clicks_after = np.empty(len(clicks), np.int64)
+    clicks_after[newest_first] = occurrences(clicks.sessions[newest_first])
+    held_out = clicks_after == (1 if validation else 0)
+    target = "click before the last" if validation else "last click"
+    description = f"each session's {target}, with its last two left out of training"
+    return Split(clicks.take(clicks_after >= 2), clicks, description, held_out)
 
 
 def windows(clicks: Events, count: int, train_days: float | None, test_days: float) -> list[Split]:

@@ -137,9 +137,7 @@ def _test_frame(split: Split, records: Array, seed: int) -> pl.DataFrame:
     train, test = split.train, split.test.take(split.test.order(seed))
     times = pl.Series(records["time"]).cast(pl.Datetime("us", "UTC"))
     frame = replace(test, types=test.column("types")).to_frame().with_columns(time=times)
-    if np.isin(
-        test.session_ids.keys()[test.sessions], train.session_ids.keys()[train.sessions]
-    ).any():
+    if split.held_out is None and np.isin(test.session_keys(), train.session_keys()).any():
         # A test file has reused ids for other sessions, so its own go after the last one.
         last: Any = train.session_ids.series().max()
         numbers = pl.Series(test.sessions).cast(pl.Int64) + 1

@@ -159,7 +159,8 @@ class Fold(BaseFold):
         self, split: Split, protocol: Protocol, threads: int | None, catalogue: Catalogue
     ) -> None:
         super().__init__(split.train, protocol, threads, catalogue)
-        self.split, self.targets = split, targets_of(split.test, self.index, protocol)
+        self.split = split
+        self.targets = targets_of(split.test, self.index, protocol, split.held_out)
         self._fitted: dict[Custom, tuple[CustomModel, float]] = {}
         targets = self.targets
         unseen = int(np.count_nonzero(targets.cases.targets >= self.stats.items))
@@ -170,7 +171,8 @@ class Fold(BaseFold):
     def for_task(self, protocol: Protocol) -> "Fold":
         """The same index and trained models, with the test cases of another goal or of openings."""
         other = copy(self)
-        other.protocol, other.targets = protocol, targets_of(self.split.test, self.index, protocol)
+        other.protocol = protocol
+        other.targets = targets_of(self.split.test, self.index, protocol, self.split.held_out)
         return other
 
     def _searcher(self, model: Model | Custom, live: bool) -> tuple[Searcher, float]:

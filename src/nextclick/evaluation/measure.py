@@ -8,7 +8,7 @@ import numpy as np
 from nextclick.evaluation.custom import Custom, CustomModel
 from nextclick.evaluation.fold import BaseFold, Run
 from nextclick.evaluation.metrics import METRICS, by_band, resampled
-from nextclick.evaluation.results import Band, Evaluation, Result, SplitFacts
+from nextclick.evaluation.results import NEW, RARE, Band, Evaluation, Result, SplitFacts
 from nextclick.evaluation.splits import Setup
 from nextclick.jit import Array
 from nextclick.models.base import Model
@@ -19,7 +19,7 @@ Models: TypeAlias = _One | Iterable[_One] | None
 Labelled: TypeAlias = Sequence[tuple[str, Model | Custom]]
 
 POSITIONS = {"0": 0, "1": 1, "2": 2, "3": 3, "4-5": 4, "6-10": 6, "11+": 11}  # clicks so far
-FREQUENCIES = {"0": 0, "1-20": 1, "21-100": 21, "101-1000": 101, "1001+": 1001}  # its sessions
+FREQUENCIES = {NEW: 0, RARE: 1, "21-100": 21, "101-1000": 101, "1001+": 1001}  # its sessions
 
 
 def labelled(models: Models) -> list[tuple[str, Model | Custom]]:
@@ -67,8 +67,13 @@ class Summary:
 
         def bands(names: Iterable[str], sums: Array) -> list[Band]:
             rows = zip(names, sums.T.tolist(), strict=True)
-            return [Band(name, int(n), hits / n, ranks / n) for name, (n, hits, ranks) in rows if n]
+            return [
+                Band(name, int(targets), hr / targets, mrr / targets, ndcg / targets)
+                for name, (targets, hr, mrr, ndcg) in rows
+                if targets
+            ]
 
+        by_frequency = {band.band: band for band in bands(FREQUENCIES, self._frequencies)}
         return Result(
             model=self.label,
             predictions=int(self._positions[0].sum()),
@@ -76,7 +81,9 @@ class Summary:
             intervals=intervals(self._samples),
             against_first=intervals(self._samples - first._samples),
             by_position=bands(POSITIONS, self._positions),
-            by_frequency=bands(FREQUENCIES, self._frequencies),
+            by_frequency=list(by_frequency.values()),
+            new_items=by_frequency.get(NEW),
+            rare_items=by_frequency.get(RARE),
             fit_seconds=self._fit_seconds,
             predict_seconds=self._predict_seconds,
         )

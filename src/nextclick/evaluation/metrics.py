@@ -53,10 +53,9 @@ def gains(ranks: Array) -> dict[str, Array]:
 
 
 def by_band(ranks: Array, values: Array, bands: dict[str, int]) -> Array:
-    """Targets, hits and summed reciprocal ranks, for each band of `values` by its least one."""
+    """Targets and the sum of each of their gains, for each band of `values` by its least one."""
     band = np.searchsorted(list(bands.values()), values, side="right") - 1
-    gain = gains(ranks)
-    sums = None, gain["hr"], gain["mrr"]
+    sums = None, *gains(ranks).values()
     return np.array([np.bincount(band, weights, len(bands)) for weights in sums])
 
 
@@ -103,5 +102,6 @@ def resampled(outcomes: Outcomes, sessions: Array, degrees: Array, seed: int) ->
     sole = total(outcomes.listed_for[outcomes.listed_for >= 0])
     covered = np.count_nonzero(outcomes.listed_for != NOWHERE) + sole - sole[0]
     listed = np.maximum(total(sessions, outcomes.lengths), 1)
-    popularity = total(sessions, outcomes.degrees) / listed / degrees.max()
-    return np.column_stack([*means, np.clip(covered / np.count_nonzero(degrees), 0, 1), popularity])
+    popularity = total(sessions, outcomes.degrees) / listed / degrees.max(initial=1)
+    coverage = np.clip(covered / max(np.count_nonzero(degrees), 1), 0, 1)
+    return np.column_stack([*means, coverage, popularity])

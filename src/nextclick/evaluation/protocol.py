@@ -23,6 +23,7 @@ class Protocol:
         repeats: Which items of the session a list may hold. Papers use allow.
         fill: Complete short lists with trending items.
         live: Learn each test event after predicting it, as the service does.
+        leave_last_out: Train on all but each session's last two clicks, and predict its last.
         test_days: Test on the sessions that start in this many last days.
         train_days: Train on this many days before each test period, not on all.
         windows: Average over this many windows, spread evenly over the log.
@@ -39,6 +40,7 @@ class Protocol:
     repeats: Repeats = "skip-last"
     fill: Annotated[bool, Parameter(negative="--no-fill")] = True
     live: bool = False
+    leave_last_out: bool = False
     test_days: float = 1
     train_days: float | None = None
     windows: int = 1
@@ -62,6 +64,20 @@ class Protocol:
             days = getattr(self, name)
             if days is not None and not (isinstance(days, Real) and 0 < float(days) <= 100_000):
                 raise InputError(f"{name} must be above 0 and at most 100,000, not {days!r}")
+        if self.leave_last_out and self.sets_the_cut:
+            raise InputError(
+                "leave_last_out cannot be combined with windows, or test, train or random days"
+            )
+        if self.leave_last_out and (self.live or self.openings or self.goal != "view"):
+            raise InputError(
+                "leave_last_out tests a static model on each session's last click, so it cannot "
+                "be combined with live, openings or another goal"
+            )
+
+    @property
+    def sets_the_cut(self) -> bool:
+        """Whether any field says where to cut the log in time."""
+        return bool(self.windows > 1 or self.train_days or self.random_days or self.test_days != 1)
 
     @property
     def target(self) -> str:
@@ -93,6 +109,7 @@ class EvaluateKeywords(ReadKeywords, total=False):
     repeats: Repeats
     fill: bool
     live: bool
+    leave_last_out: bool
     test_days: float
     train_days: float | None
     windows: int

@@ -11,7 +11,7 @@ from nextclick.evaluation.custom import Custom
 from nextclick.evaluation.fold import Fold
 from nextclick.evaluation.measure import Labelled, Summary, evaluation_of, leaders
 from nextclick.evaluation.protocol import Protocol
-from nextclick.evaluation.results import Evaluation, Result
+from nextclick.evaluation.results import NEW_AND_RARE, Evaluation, Result
 from nextclick.evaluation.splits import Setup
 from nextclick.index.layout import ITEM_BITS, TYPE_SHIFT
 from nextclick.models.base import Model
@@ -44,6 +44,8 @@ def _short_names(labels: list[str]) -> list[str]:
 def _tasks(fold: Fold) -> list[Protocol]:
     """The protocol under each goal that the log supports, with and without openings."""
     protocol, total = fold.protocol, fold.index.total
+    if protocol.leave_last_out:
+        return [protocol]
     goals = [protocol.goal]
     if 0 < total("conversions") < fold.stats.clicks:  # in a log of orders, the goals are the same
         goals = ["view", "purchase" if protocol.goal == "view" else protocol.goal]
@@ -168,6 +170,19 @@ def _bands(results: list[Result], name: str, title: str, text: str, label: str, 
     return Section(title, text, [table], _charts("lines", rows, ("band", label), n))
 
 
+def _cold_start(results: list[Result], n: int) -> Section:
+    rows = [
+        {"items": kind.title(), "model": result.model, **asdict(band)}
+        for result in results
+        for kind, band in result.cold_start().items()
+    ]
+    rows.sort(key=lambda row: row["items"])
+    columns = {"items": ("Items", "")} | _MODEL | {"targets": ("Targets", ",")}
+    columns |= {key: (f"{key.upper()}@{n}", ".4f") for key in ("hr", "mrr", "ndcg")}
+    text = f"{NEW_AND_RARE} A static model can find a new item only through the item table."
+    return Section("New and rare items", text, [Table(columns, rows)])
+
+
 def _task_section(tasks: dict[Protocol, list[Summary]], n: int) -> Section:
     rows = [
         {"task": _task_name(task), "targets": result.predictions, **result.flat()}
@@ -187,31 +202,36 @@ def _task_section(tasks: dict[Protocol, list[Summary]], n: int) -> Section:
     return Section("Each task", text, [table], _charts("bars", rows, ("task", "Task"), n))
 
 
-def _sections(results: list[Result], rows: list[Row], protocol: Protocol) -> list[Section]:
-    n, modes = protocol.n, ("static", "live")
+def _static_and_live(rows: list[Row], n: int) -> Section:
+    modes = "static", "live"
     by_mode = [
         {"model": row["model"], "mode": mode, "hr": row[mode]}
         for row in rows
         for mode in modes
         if mode in row
     ]
+    return Section(
+        "Static and live",
+        "A static model never sees a test click. A live one learns each after predicting it, "
+        "as the service does.",
+        [Table(_MODEL | {mode: (f"{mode.title()} HR@{n}", ".4f") for mode in modes}, rows)],
+        [Chart("bars", by_mode, ("model", "Model"), ("hr", f"HR@{n}"), ("mode", ""))],
+    )
+
+
+def _sections(results: list[Result], rows: list[Row], protocol: Protocol) -> list[Section]:
+    n = protocol.n
     speed = {
         "median_us": ("Median, µs", ",.0f"),
         "p99_us": ("p99, µs", ",.0f"),
         "fit_seconds": ("Fit, s", ",.1f"),
     }
     along = "Along the session", "How accuracy changes as a session goes on.", "Clicks so far"
-    rare = "Rare and popular items", "A good model also finds items that few visitors have opened."
+    rare = "By popularity", "A good model also finds items that few visitors have opened."
     return [
         *([] if protocol.openings else [_bands(results, "by_position", *along, n)]),
         _bands(results, "by_frequency", *rare, "Training sessions with the item", n),
-        Section(
-            "Static and live",
-            "A static model never sees a test click. A live one learns each after predicting it, "
-            "as the service does.",
-            [Table(_MODEL | {mode: (f"{mode.title()} HR@{n}", ".4f") for mode in modes}, rows)],
-            [Chart("bars", by_mode, ("model", "Model"), ("hr", f"HR@{n}"), ("mode", ""))],
-        ),
+        *([] if protocol.leave_last_out else [_static_and_live(rows, n)]),
         Section(
             "Variety",
             "Coverage is the share of the catalogue that was ever suggested. Popularity is the "
@@ -246,7 +266,8 @@ def with_report(setup: Setup, given: Labelled) -> Evaluation:
                 for summary, model in zip(tasks[task], models, strict=True):
                     summary.add(part, part.run(model))
         for summary, model in zip(others, models, strict=True):
-            if isinstance(model, Model) or model.can_learn:
+            can_learn = isinstance(model, Model) or model.can_learn
+            if can_learn and not protocol.leave_last_out:
                 summary.add(fold, fold.run(model, live=not protocol.live))
         facts.append(fold.facts)
 
@@ -276,6 +297,7 @@ def with_report(setup: Setup, given: Labelled) -> Evaluation:
             "zero is real.",
             [accuracy_table(results, protocol.n)],
         ),
+        *([_cold_start(results, protocol.n)] if results[0].cold_start() else []),
         *([_task_section(tasks, protocol.n)] if len(tasks) > 1 else []),
         *_sections(results, rows, protocol),
         _examples(fold, names[best], models[best], sample),

@@ -1,6 +1,7 @@
 """The result of an evaluation, as objects, JSON and text."""
 
 from dataclasses import asdict, dataclass
+from numbers import Real
 from typing import Any
 
 import polars as pl
@@ -9,15 +10,19 @@ from nextclick.evaluation.protocol import Protocol
 from nextclick.reports.document import Document
 from nextclick.tables import text_table
 
+NEW, RARE = "0", "1-20"  # the bands of those targets, by the training sessions that hold them
+NEW_AND_RARE = f"New items are in no training session, and rare ones in {RARE}."
+
 
 @dataclass(frozen=True)
 class Band:
-    """HR and MRR on the targets of one range, such as "4-5" clicks so far."""
+    """HR, MRR and NDCG on the targets of one range, such as "4-5" clicks so far."""
 
     band: str
     targets: int
     hr: float
     mrr: float
+    ndcg: float
 
 
 @dataclass(frozen=True)
@@ -36,6 +41,8 @@ class Result:
         against_first: The 95% interval of its lead over the first model, paired by session.
         by_position: By the clicks before the target.
         by_frequency: By the training sessions that hold the target.
+        new_items: On the targets that no training session holds. None if there are none.
+        rare_items: On the targets that 1 to 20 training sessions hold. None if there are none.
         fit_seconds: For indexing and training.
         predict_seconds: For all lists, with learning if the test is live.
     """
@@ -51,13 +58,22 @@ class Result:
     against_first: dict[str, tuple[float, float]]
     by_position: list[Band]
     by_frequency: list[Band]
+    new_items: Band | None
+    rare_items: Band | None
     fit_seconds: float
     predict_seconds: float
 
     def flat(self) -> dict[str, Any]:
-        return {
-            key: value for key, value in vars(self).items() if not isinstance(value, dict | list)
-        }
+        """Its plain figures, with the hit rates on new and on rare items."""
+        row = {key: value for key, value in vars(self).items() if isinstance(value, str | Real)}
+        row["new_hr"] = self.new_items.hr if self.new_items else None
+        row["rare_hr"] = self.rare_items.hr if self.rare_items else None
+        return row
+
+    def cold_start(self) -> dict[str, Band]:
+        """Those of "new" and "rare" that the test has targets for."""
+        bands = {"new": self.new_items, "rare": self.rare_items}
+        return {kind: band for kind, band in bands.items() if band}
 
 
 @dataclass(frozen=True)
@@ -146,21 +162,29 @@ class Evaluation:
         if self.report:
             return repr(self.report)
 
-        def spread(result: Result, metric: str) -> str:
-            low, high = result.intervals[metric]
-            return f"{getattr(result, metric):.4f} ±{(high - low) / 2:.4f}"
-
         n = self.protocol.n
         rows = [["Model", f"HR@{n}", f"MRR@{n}", f"NDCG@{n}", "Coverage", "Popularity", "µs/list"]]
-        rows += [
-            [
-                result.model,
-                spread(result, "hr"),
-                spread(result, "mrr"),
-                *(f"{value:.4f}" for value in (result.ndcg, result.coverage, result.popularity)),
-                f"{result.predict_seconds / result.predictions * 1e6:.1f}",
-            ]
-            for result in self.results
-        ]
-        legend = f"HR@{n}: how often {self.protocol.target} was in the list. ± is a 95% interval."
-        return "\n".join([text_table(self.facts().items(), "<<"), "", text_table(rows), "", legend])
+        for result in self.results:
+            rows += _text_rows(result)
+        legend = [f"HR@{n}: how often {self.protocol.target} was in the list. ± is a 95% interval."]
+        if self.results[0].cold_start():
+            legend.append(NEW_AND_RARE)
+        return "\n".join(
+            [text_table(self.facts().items(), "<<"), "", text_table(rows), "", *legend]
+        )
+
+
+def _text_rows(result: Result) -> list[list[str]]:
+    """A model's row, and under it those of its new and its rare targets."""
+
+    def spread(metric: str) -> str:
+        low, high = result.intervals[metric]
+        return f"{getattr(result, metric):.4f} ±{(high - low) / 2:.4f}"
+
+    plain = [f"{value:.4f}" for value in (result.ndcg, result.coverage, result.popularity)]
+    speed = f"{result.predict_seconds / result.predictions * 1e6:.1f}"
+    rows = [[result.model, spread("hr"), spread("mrr"), *plain, speed]]
+    for kind, band in result.cold_start().items():
+        figures = [f"{band.hr:<14.4f}", f"{band.mrr:<14.4f}", f"{band.ndcg:.4f}"]  # under the above
+        rows.append([f"  {kind} items ({band.targets:,})", *figures, "", "", ""])
+    return rows

@@ -94,14 +94,10 @@ def _cut(clicks: Events, protocol: Protocol) -> list[Split]:
 
 
 def _given(train: Events, test: Events, protocol: Protocol) -> list[Split]:
-    if (
-        protocol.windows > 1
-        or protocol.train_days
-        or protocol.random_days
-        or protocol.test_days != 1
-    ):
+    if protocol.sets_the_cut or protocol.leave_last_out:
         raise InputError(
-            "a test log cannot be combined with windows, or test, train or random days"
+            "a test log cannot be combined with leave_last_out, windows, "
+            "or test, train or random days"
         )
     if protocol.live and train.timed and test.timed and np.any(test.times < train.times.max()):
         notes.warning("The test log starts before training ends, so the model sees later clicks.")
@@ -119,6 +115,29 @@ def _filtered(part: Split, protocol: Protocol) -> Split:
     return part
 
 
+def _last_left_out(clicks: Events, protocol: Protocol) -> Split:
+    """The filters come before this cut, as they decide which click is a session's last."""
+    kept = _filtered(Split(clicks, clicks, "the whole log"), protocol).train
+    part = split.leave_last_out(kept, protocol.seed)
+    if len(part.train) == 0:
+        raise InputError("leave_last_out needs sessions of three clicks or more, and none is left")
+    return part
+
+
+def _splits(log: Events, test: Events | None, protocol: Protocol) -> list[Split]:
+    if test is None and protocol.leave_last_out:
+        return [_last_left_out(log, protocol)]
+    parts = _cut(log, protocol) if test is None else _given(log, test, protocol)
+    return [_filtered(part, protocol) for part in parts]
+
+
+def validation_split(part: Split, protocol: Protocol) -> Split:
+    """A split to choose settings on, which reads none of this one's targets."""
+    if protocol.leave_last_out:
+        return split.leave_last_out(part.test, protocol.seed, validation=True)
+    return split.last_days(part.train, protocol.test_days)
+
+
 def set_up(
     clicks: Source,
     test: Source | None,
@@ -133,12 +152,12 @@ def set_up(
     # Robots go first, so that they move no cut.
     log, robots = split.without_robots(read_clicks(clicks, **reading), bound)
     catalogue = read_catalogue(items, reading, log, open_catalogue=True).for_history()
+    test_log = None
     if test is not None:
-        test, more = split.without_robots(read_clicks(test, **reading), bound)
-        (test, overlap), robots = _without_overlap(log, test), robots + more
+        test_log, more = split.without_robots(read_clicks(test, **reading), bound)
+        test_log, overlap = _without_overlap(log, test_log)
+        robots += more
     report_robots(robots, bound)
     if len(log) == 0:
         raise InputError("the log has no clicks to train on")
-    parts = _cut(log, protocol) if test is None else _given(log, test, protocol)
-    splits = [_filtered(part, protocol) for part in parts]
-    return Setup(protocol, splits, robots, catalogue, threads, overlap)
+    return Setup(protocol, _splits(log, test_log, protocol), robots, catalogue, threads, overlap)

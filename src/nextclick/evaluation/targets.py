@@ -27,10 +27,14 @@ class Targets:
         return len(self.cases)
 
 
-def _records_of(test: Events, index: Index, seed: int) -> Array:
+def _as_new_sessions(test: Events) -> Events:
     """Test sessions get keys of their own, as a test file may reuse the training file's ids."""
     keys = (np.arange(1, len(test.session_ids) + 1, dtype=np.uint64) * GOLDEN).view(np.int64)
-    records = replace(test, session_ids=Ids(keys=keys)).to_records(index.vocabulary, seed)
+    return replace(test, session_ids=Ids(keys=keys))
+
+
+def _records_of(test: Events, index: Index, seed: int) -> Array:
+    records = test.to_records(index.vocabulary, seed)
     if len(records) and not (test.timed and index.clock.timed):
         records["time"] += index.total("now") + SECOND - records["time"][0]
     return records
@@ -67,9 +71,17 @@ def _returning(cases: Cases, records: Array, index: Index, live: bool) -> Array:
     return np.asarray((visitors != 0) & (trained | live & learned))
 
 
-def targets_of(test: Events, index: Index, protocol: Protocol) -> Targets:
+def targets_of(
+    test: Events, index: Index, protocol: Protocol, held_out: Array | None = None
+) -> Targets:
+    """`held_out` is as in `Split`. Such sessions keep their keys, so none is its own neighbour."""
+    if held_out is None:
+        test = _as_new_sessions(test)
     records = _records_of(test, index, protocol.seed)
     cases = cases_in(records, protocol.goal != "view", protocol.openings)
+    if held_out is not None:
+        by_record = held_out[test.order(protocol.seed)]
+        cases = cases.take(by_record[cases.rows])
     if protocol.openings:
         cases = cases.take(_returning(cases, records, index, protocol.live))
     chosen = np.flatnonzero(~_forbidden(cases, protocol))

@@ -12,12 +12,11 @@ import polars as pl
 import xxhash
 from optuna.storages.journal import JournalFileBackend
 
-from nextclick.data.split import last_days
 from nextclick.errors import InputError, whole_number
 from nextclick.evaluation.fold import BaseFold, Fold
 from nextclick.evaluation.metrics import gains
 from nextclick.evaluation.protocol import EvaluateKeywords
-from nextclick.evaluation.splits import set_up
+from nextclick.evaluation.splits import set_up, validation_split
 from nextclick.models.base import Model
 from nextclick.models.spec import parse_spec, settings_in
 from nextclick.progress import notes
@@ -35,7 +34,7 @@ class Tuning:
     Attributes:
         spec: The best settings, to pass as a model.
         metric: The figure that was raised.
-        validation: Which sessions the trials were tested on.
+        validation: What the trials were tested on.
         trials: Each one's spec, hr, mrr and ndcg. The first has the starting settings.
     """
 
@@ -159,7 +158,7 @@ def tune(
     threads: int | None = None,
     **settings: Unpack[EvaluateKeywords],
 ) -> Tuning:
-    """Search for better settings. The sessions that `evaluate` would test on are left out first.
+    """Search for better settings. What `evaluate` would test on is left out first.
 
     Args:
         clicks: A path, a polars or pandas frame, or the result of `read_clicks`.
@@ -174,7 +173,7 @@ def tune(
     """
     search = SettingsSearch(model, trials, seconds, metric, journal)
     setup = set_up(clicks, None, items, threads, settings)
-    split = last_days(setup.splits[-1].train, setup.protocol.test_days)
+    split = validation_split(setup.splits[-1], setup.protocol)
     return search_on(
         Fold(split, setup.protocol, setup.threads, setup.catalogue), search, split.description
     )
