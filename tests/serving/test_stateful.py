@@ -289,7 +289,8 @@ class Run:
         rows = [row for row in rows if row.time > self.expected.retained_since]
         if len(rows) < len(clicks):
             return
-        self.fit(rows).save(self.folder, force=self.expected.overlap(rows) > 5, store=self.address)
+        force = max(map(self.expected.overlap, [rows, clicks])) > 5  # by either clock
+        self.fit(rows).save(self.folder, force=force, store=self.address)
         self.expected.refit(rows)
         for _ in range(2):  # its sessions span the breaks, so it must not be there for retention
             self.check()

@@ -104,6 +104,17 @@ def update_previous(
         state.save(folder / PREVIOUS, over=state.stamp)
 
 
+def _changes_since_table(served: Writer) -> list[ItemStatement]:
+    """In full, as a sync logs only what differs from the base that it met.
+
+    The values of an earlier sync cannot be had from this catalogue, which has the table's instead.
+    """
+    table = served.statements.table
+    stated = served.statements.restated(served.catalogue)
+    changes = [each for each in stated if isinstance(each, ItemStatement)]
+    return [each for each in changes if table is None or each.time >= table.time]
+
+
 def rollback(folder: Path, store: Store) -> Writer:
     """Swap the base for the previous one. All that was logged since stays."""
     if not stamp_of(folder / PREVIOUS):
@@ -115,9 +126,7 @@ def rollback(folder: Path, store: Store) -> Writer:
         served, keep = _served_state(folder, log)
         state = open_state(folder / PREVIOUS, log, figures=False)
         served.catch_up(log, state.cursor)
-        # A sync logs only what differs from the base that it met.
-        stated = served.writer.statements.restated(served.writer.catalogue)
-        state.writer.apply([each for each in stated if isinstance(each, ItemStatement)])
+        state.writer.apply(_changes_since_table(served.writer))
         state.take_over_from(served)
         state.links = state.links.joined(served.links.to_array())
         _install(state, folder, log, keep)
