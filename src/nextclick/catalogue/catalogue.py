@@ -99,7 +99,7 @@ class Catalogue:
         return vocabulary.add_all(ids) if add else vocabulary.numbers_of(ids)
 
     def role(self, role: str) -> str | None:
-        """The attribute for the title, price, link, image, variant or category, if there is one."""
+        """The attribute for one of the ROLES, such as the title or the price, if there is one."""
         return with_role(role, self.columns)
 
     def find_name(self, name: str) -> str | None:

@@ -17,6 +17,11 @@ _ROLES = {
     "category": "category categories producttype productcategory itemcategory "
     "googleproductcategory fbproductcategory categorypath genres genre kategorie kategorien "
     "catégorie catégories categoría categorías categoria type",
+    "brand": "brand brands brandname itembrand productbrand vendor manufacturer marke hersteller "
+    "marque marca merk",
+    "tags": "tags tag producttags keywords schlagwörter étiquettes etiquetas",
+    "description": "description productdescription itemdescription bodyhtml shortdescription "
+    "summary abstract excerpt overview body beschreibung descripción descrizione descrição",
 }
 ROLES = {role: names.split() for role, names in _ROLES.items()}
 _STAND_INS = ("genres", "genre", "type")  # they do for a category, but are not one
@@ -43,7 +48,7 @@ def with_role(role: str, names: Iterable[str]) -> str | None:
 
 def means_the_same(name: str, column: str) -> bool:
     """Whether a value given under this name belongs in this column, such as `image_link`."""
-    is_role = name in ("price", "link", "image", "category") and plain(column) in ROLES[name]
+    is_role = name not in ("title", "variant") and plain(column) in ROLES.get(name, ())
     return plain(name) == plain(column) or (is_role and plain(column) not in _STAND_INS)
 
 

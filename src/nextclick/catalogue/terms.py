@@ -7,6 +7,7 @@ from typing import TypeAlias
 
 import numpy as np
 
+from nextclick.catalogue.spelling import folded, without_markup
 from nextclick.catalogue.values import SEPARATOR
 from nextclick.data.text_arrays import Dictionary, Growing, Texts, deriving, starts_of
 from nextclick.jit import Array, kernel
@@ -16,12 +17,6 @@ Splitter: TypeAlias = Callable[[str], str]
 
 _MOST_LEVELS = 12
 _PADDING = re.compile(f"(?:(?<! ) +)?([\0{SEPARATOR}]) *")
-_ACCENTS = re.compile("[\u0300-\u036f]")
-_PUNCTUATION = re.compile(r"[^\w\x00-\x7f]")
-_ASCII_WORDS = bytes(
-    byte if byte == 0 or byte > 127 or chr(byte).isalnum() else ord(SEPARATOR)
-    for byte in range(256)
-)
 
 
 def by_members(text: str) -> str:
@@ -56,10 +51,8 @@ def by_levels(text: str) -> str:
 
 
 def by_words(text: str) -> str:
-    """Without case, accents and punctuation."""
-    if not text.isascii():
-        text = _PUNCTUATION.sub(" ", _ACCENTS.sub("", unicodedata.normalize("NFKD", text)))
-    return text.casefold().encode(errors="replace").translate(_ASCII_WORDS).decode()
+    """Without markup, case, accents and punctuation."""
+    return folded(without_markup(text)).replace(" ", SEPARATOR)
 
 
 @kernel
