@@ -3,12 +3,15 @@
 import shutil
 import zipfile
 import zlib
+from collections import Counter
 from contextlib import suppress
 from pathlib import Path
 
+from nextclick.data.timestamps import wall_clock
 from nextclick.errors import InputError
 from nextclick.folder import migration
 from nextclick.folder.bases import update_previous
+from nextclick.folder.erasing import reach
 from nextclick.folder.opening import open_state
 from nextclick.folder.recovery import move_to_redis
 from nextclick.folder.scratch import scratch_folder
@@ -109,6 +112,23 @@ def _known_erasures(folder: Path, store: Store) -> list[Statement]:
     return [each for each in Statements(found) if isinstance(each, Erasure | ErasureTraces)]
 
 
+def _traced(statements: list[Statement]) -> Counter[tuple[int, int, int]]:
+    traces = [each for each in statements if isinstance(each, ErasureTraces)]
+    return Counter(event for each in traces for event in each.events)
+
+
+def _erase_again(erasures: list[Statement], state: State, log: Log) -> None:
+    """The backup may hold events that the folder no longer did, and so kept no traces of."""
+    new = [each for each in erasures if each not in state.writer.statements]
+    going = _traced([])
+    for erasure in new:
+        if isinstance(erasure, Erasure):
+            going |= _traced(reach(erasure, state))
+    if untraced := going - _traced(new):
+        new.append(ErasureTraces(sorted(untraced.elements()), wall_clock()))
+    log.append(new)
+
+
 def restore(source: Path, folder: Path, store: Store) -> State:
     """Make a folder what the backup holds, less all that the folder knows to have been erased."""
     if not store.address and redis_may_hold_more(folder):
@@ -131,8 +151,7 @@ def restore(source: Path, folder: Path, store: Store) -> State:
                 copy_model(copy, folder)
                 return state
             with sqlite.SqliteLog(copy, write=True) as log:
-                known = open_state(copy, log, mend=True, figures=False).writer.statements
-                log.append([erasure for erasure in erasures if erasure not in known])
+                _erase_again(erasures, open_state(copy, log, mend=True, figures=False), log)
                 state = _settle(copy, log)
             _install(copy, folder, store)
     except UnavailableError as error:
