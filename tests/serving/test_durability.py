@@ -45,7 +45,8 @@ def test_the_ranker_is_retrained_and_swapped_in_without_a_failed_request(serve, 
         server.send(*shop.clicks.to_frame().head(8000).drop("time").rows()).raise_for_status()
         wait_for(
             lambda: (
-                server.http.delete("/v1/sessions/nobody").is_success
+                server.send(("passing", "a")).is_success
+                and server.http.delete("/v1/sessions/passing").is_success
                 and "Swapped" in server.notes.partition("newly trained ranker")[2]
             )
         )

@@ -27,7 +27,9 @@ def folder(quick_folder):
 
 
 def snapshot(server):
-    server.http.delete("/v1/sessions/nobody").raise_for_status()
+    """An erasure starts one."""
+    server.recommend(session_id="passing", visitor_id="stranger")
+    server.http.delete("/v1/visitors/stranger").raise_for_status()
     wait_for(lambda: server.metric("unsaved_events") == 0)
 
 

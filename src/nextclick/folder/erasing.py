@@ -26,10 +26,13 @@ def _ids_of(visitor: int, links: Array) -> set[int]:
 
 
 def _sessions_of(visitor: int, state: State, links: Array) -> set[int]:
+    """Where a guest signed in before their first event, the session is the customer's alone."""
     held = state.writer.searcher.records_of(visitor, by_visitor=True)["session"]
-    linked = links["session"][(links["visitor"] == visitor) | (links["alias"] == visitor)]
+    is_alias = links["alias"] == visitor
+    linked = links["session"][(links["visitor"] == visitor) | is_alias]
     counted = state.placements.visits.sessions_of(visitor)
-    return {*held.tolist(), *linked.tolist(), *counted.tolist()} - {0}
+    customers = links["session"][is_alias & ~links["is_paired"]]
+    return {*held.tolist(), *np.setdiff1d(np.append(linked, counted), customers).tolist()} - {0}
 
 
 def _visitors_in(session: int, searcher: Searcher, links: Array) -> set[int]:
