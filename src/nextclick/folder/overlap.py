@@ -25,6 +25,7 @@ from nextclick.jit import Array
 from nextclick.runtime.orders import ORDER_WINDOW, lines_of
 
 LEAST_OVERLAP = 10  # logged events in a file's period, from which it must be the same traffic
+_TRACE_BLUR = MINUTE // 2
 _ANY_TIME = -NEVER // 2
 _ANY_ZONE = DAY + 14 * HOUR  # from a date to the times that it can stand for
 
@@ -87,7 +88,9 @@ def overlap_of(logged: Events, traces: Events, rows: Events, lines: Array) -> Ov
     partners, offset = pair(logged, rows, criteria), None
     if has_time_of_day(rows):
         free_rows = rows.take(~is_taken(partners, len(rows)))
-        offset = fitting_offset([logged.take(partners == UNPAIRED), traces], free_rows)
+        offset = fitting_offset(logged.take(partners == UNPAIRED), free_rows)
+        if offset is None:
+            offset = fitting_offset(traces, free_rows, _TRACE_BLUR)
     if offset != 0:
         return Overlap(partners, _same_sessions(logged, rows, partners), offset)
 
@@ -107,7 +110,7 @@ def cancelled_rows(traces: Events, rows: Events, overlap: Overlap, is_erased: Ar
         return np.zeros(len(rows), bool)
     is_free = ~is_taken(overlap.partners, len(rows))
     is_of_no_logged_session = overlap.sessions[rows.sessions] == 0
-    anyone, tolerance = np.ones(len(traces), np.int64), TOLERANCE + MINUTE // 2
+    anyone, tolerance = np.ones(len(traces), np.int64), TOLERANCE + _TRACE_BLUR
     criteria = [
         Criterion(anyone, (is_free & among).astype(np.int64), tolerance)
         for among in (is_erased, is_of_no_logged_session, is_free)

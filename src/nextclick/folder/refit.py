@@ -194,7 +194,9 @@ def refit(
     logged, index = _logged(served, log), served.writer.index
     items = _items_for(fitted, served.writer, options.force)
     was_replaced = served.has_replaced(logged.events)
-    known = index.directory.keys[: index.total("sessions")]
+    known = np.append(
+        index.directory.keys[: index.total("sessions")], logged.events.session_ids.keys()
+    )
     with fitted.lock:
         both, counts = _join(fitted, logged.events, items.statements, was_replaced, known, options)
         state = _rebased(fitted, items, base, logged, both)

@@ -1,6 +1,5 @@
 """Whether two sources with different ids hold the same traffic, and in which time zone."""
 
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -55,23 +54,25 @@ def _leading_offset(logged: _Timeline, rows: _Timeline, tolerance: int) -> int |
     return int(_OFFSETS[best]) if is_clear else None
 
 
-def _mostly_pair(logged: _Timeline, rows: _Timeline) -> bool:
+def _mostly_pair(logged: _Timeline, rows: _Timeline, tolerance: int) -> bool:
     """Whether most of the smaller side has a partner, in the period that both cover.
 
     A short file has no other offset to be compared with, so a lead alone may be chance.
     """
-    logged = logged.take(rows.spans(logged.times, 2 * TOLERANCE))
-    rows = rows.take(logged.spans(rows.times, 2 * TOLERANCE))
-    pairs = min(rows.has_near(*logged, TOLERANCE).sum(), logged.has_near(*rows, TOLERANCE).sum())
+    logged = logged.take(rows.spans(logged.times, 2 * tolerance))
+    rows = rows.take(logged.spans(rows.times, 2 * tolerance))
+    pairs = min(rows.has_near(*logged, tolerance).sum(), logged.has_near(*rows, tolerance).sum())
     return bool(2 * pairs >= min(len(logged.times), len(rows.times)))
 
 
-def fitting_offset(sources: Sequence[Events], file: Events) -> int | None:
-    """How far a file's clock is ahead of the log's, if their times show the same traffic."""
-    kinds = np.concatenate([kinds_of(events) for events in sources])
-    logged = _Timeline(kinds, np.concatenate([events.times for events in sources]))
-    if not (len(kinds) and len(file)):
+def fitting_offset(events: Events, file: Events, blur: int = 0) -> int | None:
+    """How far a file's clock is ahead of the log's, if their times show the same traffic.
+
+    Each event's time may be off by `blur`.
+    """
+    if not (len(events) and len(file)):
         return None
+    logged = _Timeline(kinds_of(events), events.times)
     reach = _OFFSETS[-1] + TOLERANCE
     file = file.take(logged.spans(file.times, reach))
     if not len(file):
@@ -79,8 +80,10 @@ def fitting_offset(sources: Sequence[Events], file: Events) -> int | None:
     rows = _Timeline(kinds_of(file), file.times)
     logged = logged.take(rows.spans(logged.times, reach))
     # Where the clocks agree closely, fewer events pair by chance, so more of them are evidence.
-    for tolerance in (SAME_CLOCK, TOLERANCE):
+    for tolerance in (SAME_CLOCK + blur, TOLERANCE + blur):
         offset = _leading_offset(logged, rows, tolerance)
-        if offset is not None and _mostly_pair(logged._replace(times=logged.times + offset), rows):
+        if offset is None:
+            continue
+        if _mostly_pair(logged._replace(times=logged.times + offset), rows, TOLERANCE + blur):
             return offset
     return None
