@@ -111,6 +111,15 @@ def test_tuning_resumes_and_never_sees_the_test(shop, tmp_path):
     assert nextclick.tune(scrambled, "cknn:k_top=50", trials=3).trials == first.trials
 
 
+def test_tuning_resumes_only_with_the_same_item_table(shop, tmp_path):
+    def count_trials(items, trials):
+        settings = {"items": items, "trials": trials, "journal": tmp_path / "trials"}
+        return len(nextclick.tune(shop.clicks, "cknn", **settings).trials)
+
+    assert count_trials(shop.items, 2) == count_trials(shop.items, 1) == 2
+    assert count_trials(shop.items.with_columns(title=pl.lit("Other")), 1) == 1
+
+
 @pytest.mark.slow
 def test_the_report_needs_no_network_and_keeps_titles_as_text(shop, browser, tmp_path):
     markup = '<img src=x onerror="document.title=1"> $x$'

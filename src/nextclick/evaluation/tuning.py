@@ -102,12 +102,13 @@ def _suggest(trial: optuna.Trial, key: str, values: Any) -> Any:
 
 
 def _open_study(fold: BaseFold, search: SettingsSearch) -> optuna.Study:
-    """A journal may hold several studies. One resumes only for the same clicks and rules."""
+    """A journal may hold several studies. One resumes only for the same data and rules."""
     optuna.logging.set_verbosity(optuna.logging.WARNING)
     digest = xxhash.xxh3_64(
         repr((search.start, search.space, search.metric, fold.protocol)).encode()
     )
     digest.update(fold.index.arrays.events[: fold.stats.clicks].data)
+    digest.update(fold.catalogue.as_change().to_bytes())
     storage = None
     if search.journal is not None:
         path = Path(search.journal)
