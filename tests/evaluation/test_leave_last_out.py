@@ -136,7 +136,9 @@ def test_every_form_of_a_result_shows_new_and_rare_targets():
     assert "rare items (2) 1.0000 0.5000 0.6309" in lines
     assert json.loads(json.dumps(found.to_dict()))["results"][0]["rare_items"]["mrr"] == 0.5
     assert found.to_frame().select("hr", "new_hr", "rare_hr").row(0) == (0.75, 1, 1)
-    rows = cold_start(TABLE, report=True).report.to_dict()["tables"]["New and rare items"]
+    report = cold_start(TABLE, report=True).report
+    assert "were 25% of the targets, and Recorder found 100% of those" in report.verdict
+    rows = report.to_dict()["tables"]["New and rare items"]
     own = [(row["items"], row["mrr"]) for row in rows if row["model"] == "Recorder"]
     assert own == [("New", 1), ("Rare", 0.5)]
 

@@ -29,7 +29,8 @@ def test_overall(shop):
         "blend",
     ]
     assert evaluated(shop, "cknn") == figures(study.results[7])
-    assert study.to_html().count("<svg") == 3
+    assert study.to_html().count("<svg") == 4
+    assert "New and rare items" in str(study)
 
 
 def test_candidates(shop):

@@ -21,7 +21,7 @@ class Protocol:
         goal: Predict the next event (view), or the next item carted or bought (purchase, revenue).
         openings: Predict only the start of each returning visitor's session, as on a home page.
         repeats: Which items of the session a list may hold. Papers use allow.
-        fill: Complete short lists with trending items.
+        fill: Complete short lists with trending items, then from the item table.
         live: Learn each test event after predicting it, as the service does.
         leave_last_out: Train on all but each session's last two clicks, and predict its last.
         test_days: Test on the sessions that start in this many last days.

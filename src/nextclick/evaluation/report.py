@@ -24,6 +24,7 @@ from nextclick.retrieval.replay import Cases
 
 _TIMED_QUERIES, _EXAMPLES = 2000, 5
 _LONGEST_NAME = 18  # that fits a legend
+_NOTABLE_SHARE = 0.05  # of targets that are new items, from which the verdict speaks of them
 _MODEL = {"model": ("Model", "")}
 _BASELINES: dict[Model, str] = {
     Trending(): "Showing everyone the trending items",
@@ -85,14 +86,14 @@ def _examples(fold: Fold, name: str, model: Model | Custom, sample: Cases) -> Se
         found = lists.items[row, : lists.counts[row, 0]].tolist()
         rows.append(
             {
-                "visit": " → ".join(map(title, session)) or "Just arrived",
-                "suggested": ", ".join(map(title, found[:3])),
+                "visit": list(map(title, session)) or "Just arrived",
+                "suggested": list(map(title, found[:3])),
                 "next": title(target),
                 "place": found.index(target) + 1 if target in found else None,
             }
         )
     columns = {
-        "visit": ("Session so far", ""),
+        "visit": ("Latest clicks", ""),
         "suggested": ("First suggestions", ""),
         "next": ("Target", ""),
         "place": ("Its place", "d"),
@@ -120,6 +121,11 @@ def _verdict(protocol: Protocol, best: Summary, baseline: Summary, words: str, m
         text += "The gain is real but small."
     else:
         text += "That is a clear gain, so it is worth a trial on the site."
+    if ours.new_items and ours.new_items.targets >= _NOTABLE_SHARE * ours.predictions:
+        text += (
+            f" Items that training never saw were {ours.new_items.targets / ours.predictions:.0%} "
+            f"of the targets, and {best.label} found {ours.new_items.hr:.0%} of those."
+        )
     if modes.get("live", 0) > modes["static"] + 0.02:
         text += (
             f" Learning from each click matters here: {modes['live']:.0%} with it, "
@@ -170,17 +176,21 @@ def _bands(results: list[Result], name: str, title: str, text: str, label: str, 
     return Section(title, text, [table], _charts("lines", rows, ("band", label), n))
 
 
-def _cold_start(results: list[Result], n: int) -> Section:
+def cold_start_sections(results: list[Result], n: int) -> list[Section]:
+    """One section, or none if no target is new or rare."""
     rows = [
         {"items": kind.title(), "model": result.model, **asdict(band)}
         for result in results
         for kind, band in result.cold_start().items()
     ]
+    if not rows:
+        return []
     rows.sort(key=lambda row: row["items"])
     columns = {"items": ("Items", "")} | _MODEL | {"targets": ("Targets", ",")}
     columns |= {key: (f"{key.upper()}@{n}", ".4f") for key in ("hr", "mrr", "ndcg")}
     text = f"{NEW_AND_RARE} A static model can find a new item only through the item table."
-    return Section("New and rare items", text, [Table(columns, rows)])
+    chart = Chart("bars", rows, ("model", "Model"), ("hr", f"HR@{n}"), ("items", ""))
+    return [Section("New and rare items", text, [Table(columns, rows)], [chart])]
 
 
 def _task_section(tasks: dict[Protocol, list[Summary]], n: int) -> Section:
@@ -234,8 +244,8 @@ def _sections(results: list[Result], rows: list[Row], protocol: Protocol) -> lis
         *([] if protocol.leave_last_out else [_static_and_live(rows, n)]),
         Section(
             "Variety",
-            "Coverage is the share of the catalogue that was ever suggested. Popularity is the "
-            "average suggestion's audience, as a share of the top item's: lower means less "
+            "Coverage is the share of the training items that were ever suggested. Popularity is "
+            "the average suggestion's audience, as a share of the top item's: lower means less "
             "bias to hits.",
             [
                 Table(
@@ -297,7 +307,7 @@ def with_report(setup: Setup, given: Labelled) -> Evaluation:
             "zero is real.",
             [accuracy_table(results, protocol.n)],
         ),
-        *([_cold_start(results, protocol.n)] if results[0].cold_start() else []),
+        *cold_start_sections(results, protocol.n),
         *([_task_section(tasks, protocol.n)] if len(tasks) > 1 else []),
         *_sections(results, rows, protocol),
         _examples(fold, names[best], models[best], sample),

@@ -11,7 +11,7 @@ from nextclick.reports.document import Document
 from nextclick.tables import text_table
 
 NEW, RARE = "0", "1-20"  # the bands of those targets, by the training sessions that hold them
-NEW_AND_RARE = f"New items are in no training session, and rare ones in {RARE}."
+NEW_AND_RARE = "A new item is in no training session, and a rare one is in 1 to 20."
 
 
 @dataclass(frozen=True)
@@ -66,9 +66,10 @@ class Result:
     def flat(self) -> dict[str, Any]:
         """Its plain figures, with the hit rates on new and on rare items."""
         row = {key: value for key, value in vars(self).items() if isinstance(value, str | Real)}
-        row["new_hr"] = self.new_items.hr if self.new_items else None
-        row["rare_hr"] = self.rare_items.hr if self.rare_items else None
-        return row
+        return row | {
+            "new_hr": self.new_items.hr if self.new_items else None,
+            "rare_hr": self.rare_items.hr if self.rare_items else None,
+        }
 
     def cold_start(self) -> dict[str, Band]:
         """Those of "new" and "rare" that the test has targets for."""
@@ -142,7 +143,9 @@ class Evaluation:
             )
         forbidden = sum(split.forbidden_targets for split in self.splits)
         left_out = f" ({forbidden:,} repeated targets left out)" if forbidden else ""
-        fill = "filled with trending items" if protocol.fill else "no fill"
+        fill = (
+            "filled with trending items, then from any item table" if protocol.fill else "no fill"
+        )
         facts["Target"] = protocol.target
         facts["Lists"] = f"repeats={protocol.repeats}{left_out}, {fill}"
         mode = "live: each test click is predicted, then learned" if protocol.live else "static"

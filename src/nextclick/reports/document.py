@@ -4,7 +4,7 @@ import os
 from dataclasses import dataclass, field
 from importlib.metadata import version
 from importlib.resources import files
-from itertools import count
+from itertools import count, zip_longest
 from pathlib import Path
 from platform import python_version
 from typing import Any
@@ -15,21 +15,34 @@ from nextclick.reports.chart import Chart, Row
 from nextclick.tables import printable, text_table
 
 
+def _lines(value: Any, spec: str) -> list[str]:
+    if value is None:
+        return ["-"]
+    return value if isinstance(value, list) else [format(value, spec)]
+
+
 @dataclass(frozen=True)
 class Table:
-    """`columns` maps a key of the rows to its heading and its format."""
+    """`columns` maps a key of the rows to its heading and its format.
+
+    A value that is a list is shown with each of its members on a line.
+    """
 
     columns: dict[str, tuple[str, str]]
     rows: list[Row]
 
-    def cells(self) -> list[list[str]]:
-        return [[heading for heading, _ in self.columns.values()]] + [
-            [
-                "-" if row.get(key) is None else format(row[key], spec)
-                for key, (_, spec) in self.columns.items()
-            ]
-            for row in self.rows
-        ]
+    def cells(self) -> list[list[list[str]]]:
+        """The lines of each cell, by row and column. The headings are the first row."""
+        cells = [[[heading] for heading, _ in self.columns.values()]]
+        for row in self.rows:
+            cells.append([_lines(row.get(key), spec) for key, (_, spec) in self.columns.items()])
+        return cells
+
+    def to_text(self) -> str:
+        lines: list[tuple[str, ...]] = []
+        for row in self.cells():
+            lines += zip_longest(*row, fillvalue="")
+        return text_table(lines, self.align)
 
     @property
     def align(self) -> str:
@@ -116,6 +129,7 @@ class Document:
     def __repr__(self) -> str:
         blocks = [printable(text) for text in (self.title, self.intro, self.verdict) if text]
         for section in self.sections:
-            if tables := [text_table(table.cells(), table.align) for table in section.tables]:
+            if section.tables:
+                tables = [table.to_text() for table in section.tables]
                 blocks.append(f"{section.title}\n" + "\n\n".join(tables))
         return "\n\n".join([*blocks, text_table(self.all_facts().items(), "<<")])

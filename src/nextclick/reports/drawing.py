@@ -52,6 +52,7 @@ def _series(figure: Figure, axes: Any, chart: Chart) -> None:
     if bars:
         axes.set_yticks(range(len(xs)), xs)
         axes.invert_yaxis()
+        axes.set_xlim(left=0)  # else bars that are all zero get a negative axis
         axes.set(xlabel=chart.y[1], ylabel=chart.x[1])
     else:
         axes.set(xlabel=chart.x[1], ylabel=chart.y[1])

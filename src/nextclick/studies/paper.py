@@ -9,7 +9,7 @@ import numpy as np
 from nextclick.evaluation.fold import Fold
 from nextclick.evaluation.measure import Summary, evaluation_of, leaders, summarised
 from nextclick.evaluation.protocol import EvaluateKeywords, PaperProtocol
-from nextclick.evaluation.report import accuracy_table
+from nextclick.evaluation.report import accuracy_table, cold_start_sections
 from nextclick.evaluation.splits import Setup, set_up
 from nextclick.index.layout import NONE
 from nextclick.jit import Array, kernel
@@ -98,6 +98,7 @@ def overall(
         Section("The log (Table 6)", "Several windows are averaged.", [_table_6(setup)]),
         Section("Accuracy (Table 7)", "The first eight rows are the paper's.", [table], charts),
         Section("Intervals", "Sessions are resampled, and differences are paired.", [intervals]),
+        *cold_start_sections(evaluation.results, n),
         terms("IKNN", *CKNN_TERMS, "MD, HC, MDHC", *ours, *METRIC_TERMS),
     ]
     title = "Session kNN models compared"
