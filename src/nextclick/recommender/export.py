@@ -49,7 +49,7 @@ def _queries(
     if sessions is None:
         clicks = np.arange(len(ids), dtype=np.uint32)
         known = index.arrays.items["degree"][: len(ids)] > 0
-        known |= searcher.filter_cache.in_catalogue[: len(ids)]
+        known |= searcher.filter_cache.rows[: len(ids)] > 0
         starts = np.flatnonzero(known)
         queries = np.zeros(len(starts), QUERY)
         queries["start"], queries["end"] = starts, starts + 1

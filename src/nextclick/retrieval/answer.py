@@ -3,7 +3,7 @@
 from typing import Any
 
 from nextclick.index.directory import session_of
-from nextclick.index.layout import NONE, item_of, type_of
+from nextclick.index.layout import NONE, IndexArrays, item_of, type_of
 from nextclick.jit import Array, inline, kernel
 from nextclick.retrieval.current import allow_related, mark_current
 from nextclick.retrieval.engine import (
@@ -15,13 +15,22 @@ from nextclick.retrieval.engine import (
     Request,
     clear_cells,
 )
-from nextclick.retrieval.fill import fill_from, score_fill
-from nextclick.retrieval.filters import ALLOWED, EXCLUDED, PASSED, Filters, mark, passes
+from nextclick.retrieval.fill import fill_from, fill_from_table, score_fill
+from nextclick.retrieval.filters import ALLOWED, EXCLUDED, PASSED, Filters, exists, mark, passes
 from nextclick.retrieval.list_rules import follow_rules
-from nextclick.retrieval.options import ALLOW, SKIP_BOUGHT, SKIP_LAST, SKIP_SEEN
-from nextclick.retrieval.query import close_query, open_query
+from nextclick.retrieval.options import ALLOW, SKIP_BOUGHT, SKIP_SEEN
+from nextclick.retrieval.query import IN_CART, close_query, open_query
 from nextclick.retrieval.rank import rank
 from nextclick.retrieval.scoring import NO_RANKING, ScoringContext, score
+
+
+@inline
+def _current_place(index: IndexArrays, filters: Filters, clicks: Array) -> int:
+    """Of the last click on an item that a list could hold, or -1."""
+    for at in range(len(clicks) - 1, -1, -1):
+        if type_of(clicks[at]) != IN_CART and exists(index, filters, item_of(clicks[at])):
+            return at
+    return -1
 
 
 @inline
@@ -67,6 +76,8 @@ def _narrowed(filters: Filters, only: Array, count: int) -> Filters:
         filters.attributes,
         filters.same,
         filters.different,
+        filters.rows,
+        filters.table,
     )
 
 
@@ -100,25 +111,28 @@ def _answer_one(
         own = score(engine.model, index, engine.scratch, scoring)
     close_query(query)
 
-    repeats, current = request.repeats, query.size[0].current
+    repeats, current = request.repeats, _current_place(index, filters, clicks)
     _forbid_repeats(clicks, repeats, current, known, accumulator.scores, marks, True)
     if filters.active:
         for item in accumulator.touched[: accumulator.size[0].touched]:
             accumulator.scores[item] *= passes(filters, marks, item)
     continuing = engine.fill_ranking if own == NO_RANKING and request.fill else own
     if rules.active:
-        work, skips = (accumulator, top_k, memory), repeats in (SKIP_LAST, SKIP_SEEN)
+        work = accumulator, top_k, memory
         count, ranked = follow_rules(
-            index, scoring, rules, needs, work, (own, continuing), wanted, skips, found
+            index, scoring, rules, needs, work, (own, continuing), wanted, request.fill, found
         )
     else:
         ranked = count = rank(index, accumulator, top_k, items, scores, True)
         if count < len(items) and continuing != NO_RANKING:
-            mark(index, marks, items[:ranked], PASSED, True)
-            count = fill_from(index, scoring, continuing, top_k.entries, found, ranked)
-            mark(index, marks, items[:ranked], PASSED, False)
+            scored = items[:count]
+            mark(index, marks, scored, PASSED, True)
+            count = fill_from(index, scoring, continuing, top_k.entries, found, count)
             score_fill(index, needs, own, scores[ranked:count])
-        ranked = ranked if own == NO_RANKING else count
+            ranked = ranked if own == NO_RANKING else count
+            if request.fill and count < len(items):
+                count = fill_from_table(index, scoring, top_k.entries, found, count)
+            mark(index, marks, scored, PASSED, False)
     _forbid_repeats(clicks, repeats, current, known, accumulator.scores, marks, False)
     mark(index, marks, memory.related[: max(related, 0)], ALLOWED, False)
     clear_cells(memory)

@@ -1,11 +1,11 @@
-"""Continuing a list from a ranking by popularity."""
+"""Continuing a list from a ranking by popularity, and then from the item table."""
 
-from nextclick.index.layout import IndexArrays, is_known, session_count
+from nextclick.index.layout import LOW, IndexArrays, is_known, session_count
 from nextclick.index.popularity import ahead, count_now
 from nextclick.jit import Array, i64, inline, inner
 from nextclick.jit.heap import heap_by
 from nextclick.retrieval.engine import Needs
-from nextclick.retrieval.filters import passes, relates
+from nextclick.retrieval.filters import in_table, passes, relates
 from nextclick.retrieval.scoring import NO_RANKING, ScoringContext
 
 _sift_up, _sift_down = heap_by(ahead)
@@ -56,6 +56,51 @@ def fill_from(
             for child in range(first, min(first + 2, known)):
                 _sift_up(context, frontier, size, size, i64(heap[child]))
                 size += 1
+    return count
+
+
+@inline
+def _is_lower(_: int, one: int, other: int) -> bool:
+    return one < other
+
+
+_, _sift_down_lowest = heap_by(_is_lower)
+
+
+@inline
+def _heap_of_only(scoring: ScoringContext, heap: Array) -> int:
+    """Make a heap of the `only` items' entries in the table, and return its size."""
+    filters, size = scoring.filters, 0
+    for item in filters.only:
+        if in_table(filters, item):
+            heap[size] = i64(filters.rows[item]) << 32 | i64(item)
+            size += 1
+    for place in range(size // 2 - 1, -1, -1):
+        _sift_down_lowest(0, heap, size, place, heap[place])
+    return size
+
+
+@inner
+def fill_from_table(
+    index: IndexArrays, scoring: ScoringContext, heap: Array, found: tuple[Array, Array], count: int
+) -> int:
+    """Append the catalogue's unmarked items that have no sessions, in its order. As `fill_from`."""
+    (items, scores), filters, unrelated = found, scoring.filters, 0
+    size = _heap_of_only(scoring, heap) if filters.restricted else len(filters.table)
+    for at in range(size):
+        if count == len(items) or unrelated == MAX_UNRELATED:
+            break
+        if filters.restricted:
+            item, left = heap[0] & LOW, size - at - 1
+            _sift_down_lowest(0, heap, left, 0, heap[left])
+        else:
+            item = filters.table[at] & LOW
+        is_new = in_table(filters, item) and index.items[item].degree == 0
+        if is_new and passes(filters, scoring.marks, item):
+            items[count], scores[count] = item, 0
+            count += 1
+        if filters.same | filters.different and not filters.restricted:
+            unrelated = 0 if relates(filters, scoring.marks, item) else unrelated + 1
     return count
 
 

@@ -37,6 +37,10 @@ class _Entry:
         self.filters: Filters | None = None
         self.changed: list[int] = []
 
+    def size(self) -> int:
+        """The bytes of its part of the table."""
+        return self.filters.table.nbytes if self.filters else 0
+
 
 class FilterCache:
     """A `where` costs one pass over the catalogue when first used, which keeps no one else waiting.
@@ -45,8 +49,7 @@ class FilterCache:
 
     Attributes:
         numbers: The item of each row of the catalogue.
-        rows: The row of each item, plus one; 0 for an item without.
-        in_catalogue: Whether each item is in the catalogue.
+        rows: The row of each item, plus one; 0 for an item that is not in the catalogue.
         plain: What may be listed when there is no `where`.
         version: Moves on with every change.
     """
@@ -56,13 +59,16 @@ class FilterCache:
         self._index, self._catalogue, self._lock = index, catalogue, catalogue.lock
         self._numbers = Growing(NO_ITEMS if numbers is None else numbers)
         self._room, self.version = len(index.arrays.items), 0
-        self.rows, self.in_catalogue = np.zeros(self._room, np.uint32), np.zeros(self._room, bool)
+        self.rows = np.zeros(self._room, np.uint32)
         self._number_rows(0, locked=False)
-        self.in_catalogue[self.numbers] = catalogue.states[: len(catalogue)] == PRESENT
+        self._note_rows(np.arange(len(catalogue)))
         permitted = np.zeros(self._room, bool) if catalogue.closed else np.ones(self._room, bool)
         permitted[self.numbers] = listable = catalogue.listable(slice(None))
         active = catalogue.closed or not listable.all()
-        self.plain = Filters(NO_ITEMS, NO_ITEMS, False, permitted, active)
+        table = self._table_of(np.flatnonzero(listable))
+        self.plain = Filters(
+            NO_ITEMS, NO_ITEMS, False, permitted, active, rows=self.rows, table=table
+        )
         self._entries: dict[bytes, _Entry] = {}
         self._arrays: dict[tuple[str, Callable[[Values], Array] | None], Array] = {}
         self._price = catalogue.role("price")
@@ -71,7 +77,6 @@ class FilterCache:
     def _number_rows(self, first: int, locked: bool) -> None:
         index, known = self._index, len(self._numbers.array)
         self.numbers = self._numbers.extend(self._catalogue.number_in(index.vocabulary, known))
-        self.rows[self.numbers[first:]] = np.arange(first, len(self.numbers)) + 1
         count = int(self.numbers[first:].max(initial=0)) + (first < len(self.numbers))
         if locked:
             index.add_items(count)
@@ -83,16 +88,33 @@ class FilterCache:
                 index.lock.release_write()
             give_way()
 
+    def _note_rows(self, rows: Array) -> None:
+        is_held = self._catalogue.states[rows] == PRESENT
+        self.rows[self.numbers[rows]] = np.where(is_held, rows + 1, 0)
+
+    def _table_of(self, rows: Array) -> Array:
+        """The entries of these rows, as `Filters.table` has them."""
+        entries: Array = rows.astype(np.int64) << 32 | self.numbers[rows]
+        return entries
+
+    def _with_rows(self, filters: Filters, rows: Array) -> Filters:
+        """With these rows in its table. Those that no longer fit stay, and are passed over."""
+        table, entries = filters.table, np.unique(self._table_of(rows))
+        places = np.searchsorted(table, entries)
+        is_new = places == np.searchsorted(table, entries, side="right")
+        if not is_new.any():
+            return filters
+        return filters._replace(table=np.insert(table, places[is_new], entries[is_new]))
+
     def follow(self, rows: Array) -> None:
         """Take in changed or new rows. Hold the index's write lock and the catalogue's lock."""
         catalogue, changed = self._catalogue, rows.tolist()
         self._number_rows(len(self.numbers), locked=True)
         items, listable = self.numbers[rows], catalogue.listable(rows)
-        self.in_catalogue[items], self.plain.permitted[items] = (
-            catalogue.states[rows] == PRESENT,
-            listable,
-        )
-        self.plain = self.plain._replace(active=self.plain.active or not listable.all())
+        self._note_rows(rows)
+        self.plain.permitted[items] = listable
+        plain = self._with_rows(self.plain, rows[listable])
+        self.plain = plain._replace(active=plain.active or not listable.all())
         for (name, by_code), array in self._arrays.items():
             array[items] = self._gathered(name, by_code, rows)
         for key, entry in list(self._entries.items()):
@@ -157,19 +179,24 @@ class FilterCache:
         with self._lock:  # from here on it hears of every change
             self._make_room()
             self._entries[key], numbers = entry, self.numbers
-        found = numbers[self._meeting(entry, slice(0, len(numbers)))]
-        permitted = np.zeros(self._room, bool)
+        rows = np.flatnonzero(self._meeting(entry, slice(0, len(numbers))))
+        found, permitted = numbers[rows], np.zeros(self._room, bool)
         permitted[found] = True
         # The fill finds a few items sooner in their own list than by walking a ranking.
         few = len(found) ** 2 < 100 * len(numbers)
-        entry.filters = Filters(NO_ITEMS, found if few else NO_ITEMS, few, permitted, True)
+        only, table = found if few else NO_ITEMS, self._table_of(rows)
+        entry.filters = Filters(NO_ITEMS, only, few, permitted, True, rows=self.rows, table=table)
         return entry
+
+    def _bytes_held(self) -> int:
+        items = self._index.total("items")
+        # A filter's values are held about four times over, in one form or another.
+        return sum(items + 4 * len(key) + entry.size() for key, entry in self._entries.items())
 
     def _make_room(self) -> None:
         """Drop the least used, so that a run of one-off filters pushes out none in regular use."""
-        entries, items = self._entries, self._index.total("items")
-        # A filter's values are held about four times over, in one form or another.
-        while len(entries) >= MAX_FILTERS or sum(items + 4 * len(k) for k in entries) > CACHE_BYTES:
+        entries = self._entries
+        while len(entries) >= MAX_FILTERS or self._bytes_held() > CACHE_BYTES:
             least = entries.pop(min(entries, key=lambda key: entries[key].uses))
             for entry in entries.values() if least.uses > 1 else ():  # old favourites fade
                 entry.uses //= 2
@@ -181,8 +208,8 @@ class FilterCache:
             items = self.numbers[rows]
             filters.permitted[items] = fits = self._meeting(entry, rows)
             if filters.restricted and fits.any():
-                entry.filters = filters._replace(only=np.union1d(filters.only, items[fits]))
-            entry.changed = []
+                filters = filters._replace(only=np.union1d(filters.only, items[fits]))
+            entry.filters, entry.changed = self._with_rows(filters, rows[fits]), []
 
     def _gathered(
         self, name: str, by_code: Callable[[Values], Array] | None, rows: Array | slice

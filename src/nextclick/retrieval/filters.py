@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nextclick.index.layout import IndexArrays
+from nextclick.index.layout import IndexArrays, is_known
 from nextclick.jit import Array, inline
 from nextclick.retrieval.attributes import NO_ATTRIBUTES, compares
 
@@ -23,6 +23,19 @@ class Filters(NamedTuple):
     attributes: Array = NO_ATTRIBUTES  # ATTRIBUTE: those that are compared or capped
     same: int = 0  # a bit for each attribute in which an item must be like the current one
     different: int = 0
+    rows: Array = NO_ITEMS  # uint32 by item: its row in the catalogue plus one, or 0 if not in it
+    table: Array = np.empty(0, np.int64)  # row << 32 | item, in order: all that may be permitted
+
+
+@inline
+def in_table(filters: Filters, item: int) -> bool:
+    return bool(item < len(filters.rows) and filters.rows[item] > 0)
+
+
+@inline
+def exists(index: IndexArrays, filters: Filters, item: int) -> bool:
+    """Whether a session or the catalogue has it. Erased events leave an item only its number."""
+    return is_known(index, item) or in_table(filters, item)
 
 
 @inline

@@ -6,14 +6,13 @@ Functions take no more than they need: whole engines as arguments would double t
 
 import numpy as np
 
-from nextclick.index.layout import NONE, IndexArrays, item_of
+from nextclick.index.layout import NONE, IndexArrays
 from nextclick.jit import Array, i64, inline, inner
 from nextclick.jit.references import read_uint8
 from nextclick.retrieval.attributes import cell_at, compares, values_of
-from nextclick.retrieval.current import current_clicks
 from nextclick.retrieval.engine import Found, ListRules, Needs, RuleMemory, use_cell
-from nextclick.retrieval.fill import fill_from, score_fill
-from nextclick.retrieval.filters import PASSED, PINNED, Filters, passes
+from nextclick.retrieval.fill import fill_from, fill_from_table, score_fill
+from nextclick.retrieval.filters import PASSED, PINNED, Filters, exists, passes
 from nextclick.retrieval.neighbours import accumulate
 from nextclick.retrieval.rank import rank
 from nextclick.retrieval.scoring import NO_RANKING, ScoringContext
@@ -75,11 +74,11 @@ def _count(attributes: Array, memory: RuleMemory, item: int) -> None:
 
 @inner
 def _reserve_pins(
-    pins: Array, filters: Filters, memory: RuleMemory, scores: Array, known: int, current: int
+    index: IndexArrays, pins: Array, filters: Filters, memory: RuleMemory, scores: Array
 ) -> None:
     """Pins count towards the caps first, wherever they stand."""
     for pin in pins:
-        if pin.item < known and pin.item != current and passes(filters, memory.marks, pin.item):
+        if exists(index, filters, pin.item) and passes(filters, memory.marks, pin.item):
             memory.marks[pin.item] |= PINNED
             scores[pin.item] = 0
             _count(filters.attributes, memory, pin.item)
@@ -153,7 +152,7 @@ def follow_rules(
     work: tuple[Accumulator, TopK, RuleMemory],
     rankings: tuple[int, int],
     wanted: int,
-    skips_current: bool,
+    fills: bool,
     found: Found,
 ) -> tuple[int, int]:
     """Turn the accumulator's scores into a list. Returns its length, and the model's share of it.
@@ -178,10 +177,7 @@ def follow_rules(
     if weighs:
         _weigh(rules, attributes, marks, accumulator)
 
-    current = NONE  # one without sessions is not among the forbidden repeats
-    for click in scoring.clicks[current_clicks(scoring.clicks, known)]:
-        current = item_of(click) if skips_current else NONE
-    _reserve_pins(rules.pins, filters, memory, accumulator.scores, known, current)
+    _reserve_pins(index, rules.pins, filters, memory, accumulator.scores)
 
     count, end, batch, has_more = 0, 0, n + n * rules.has_caps, True
     while has_more and count < n:
@@ -205,6 +201,12 @@ def follow_rules(
         count = _admit(attributes, memory, range(start, end), found, count, patience)
         has_more, batch = end - start == batch, 4 * batch
     ranked = scored if own == NO_RANKING else count
+    batch, has_more = n - count, settled and fills and len(scoring.to_rank) == 0
+    while has_more and count < n and end - count < patience:
+        start, more = end, (met[: end + batch], memory.scores)
+        end = fill_from_table(index, scoring, top_k.entries, more, start)
+        count = _admit(attributes, memory, range(start, end), found, count, patience)
+        has_more, batch = end - start == batch, 4 * batch
     if settled and len(scoring.to_rank):
         count, end = _take_the_rest(scoring.to_rank, filters, memory, found, count, end)
     for item in met[:end]:

@@ -43,14 +43,14 @@ class ListOptions(msgspec.Struct, kw_only=True, forbid_unknown_fields=True, omit
 
     goal: Goal = "view"
     """What to rank by: the next event of any type, what the session will cart or buy, or that
-    times the price."""
+    times the price. Views stand in until there are carts or purchases."""
 
     repeats: Repeats = "skip-last"
     """skip-last never lists the current item, and skip-seen no item of the session. Neither lists
     what the session has carted or bought. allow lists any item."""
 
     fill: bool = True
-    """Complete a short list with trending items."""
+    """Complete a short list with trending items, and then with those of the item table."""
 
     exclude: list[str | int] | None = None
     """Items never to list."""

@@ -15,7 +15,7 @@ from nextclick.jit import Array
 from nextclick.runtime.searcher import Searcher
 
 MAX_WORDS = 12
-_SEARCHED = {"title", "brand", "vendor", "tags", "family", *ROLES["category"]}
+_SEARCHED = {"title", "family", *ROLES["brand"], *ROLES["tags"], *ROLES["category"]}
 
 
 class Found(NamedTuple):
@@ -55,7 +55,7 @@ def search(searcher: Searcher, text: str, most: int) -> Found:
     numbers = cache.numbers
     degrees = index.arrays.items["degree"][: index.total("items")].astype(np.int64)
     parts, fit = text.lower().split()[:MAX_WORDS], np.zeros(len(degrees), np.int64)
-    matches = (degrees > 0) | cache.in_catalogue[: len(degrees)]
+    matches = (degrees > 0) | (cache.rows[: len(degrees)] > 0)
     columns = [
         (name == "title", column.values, column.codes[: len(numbers)].copy())
         for name, column in catalogue.columns.items()

@@ -35,7 +35,7 @@ class Ranking:
             numbers = [key for key in self.ids if isinstance(key, int)]
         items = np.array(numbers, np.uint32)
         items = items[items < index.total("items")]
-        self._known = items[(index.arrays.items["degree"][items] > 0) | cache.in_catalogue[items]]
+        self._known = items[(index.arrays.items["degree"][items] > 0) | (cache.rows[items] > 0)]
         self._available = cache.plain.permitted
 
     def narrow(self, request: Request) -> Request:

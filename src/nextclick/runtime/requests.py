@@ -15,7 +15,7 @@ from nextclick.retrieval.attributes import ATTRIBUTE, AttributeCodes, Groups, ne
 from nextclick.retrieval.engine import BOOST, NO_RULES, PIN, ListRules, Request
 from nextclick.retrieval.filter_cache import FilterCache
 from nextclick.retrieval.filters import NO_ITEMS, Filters
-from nextclick.retrieval.options import MAX_N, REVENUE_GOAL, ListOptions, choice_number
+from nextclick.retrieval.options import MAX_N, REVENUE_GOAL, VIEW_GOAL, ListOptions, choice_number
 from nextclick.runtime.rule_checks import (
     Conditions,
     checked_boosts,
@@ -59,12 +59,10 @@ class Requests:
         if type(offset) is not int or not 0 <= offset <= MAX_N:
             offset = whole_number("offset", offset, 0, MAX_N)
         goal = choice_number("goal", options.goal)
-        if goal and not self._index.total("conversions"):
-            raise InputError(
-                f"the goal {options.goal!r} needs carts or purchases, and the model has only views"
-            )
         variant = self._cache.variant_name if caps_variants else None
         filters, rules = self._filters_and_rules(options, goal == REVENUE_GOAL, variant)
+        if goal and not self._index.total("conversions"):
+            goal = VIEW_GOAL
         if options.exclude is not None:
             excluded = np.array(vocabulary.find_all(as_list("exclude", options.exclude)), np.uint32)
             filters = filters._replace(exclude=excluded, active=True)

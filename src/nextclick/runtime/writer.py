@@ -291,9 +291,9 @@ class Writer:
     def clicked_ids(self) -> KnownItems:
         """A sample of the items, by which an item table's column of ids is told."""
         searcher = self.searcher
-        index, described = searcher.index, searcher.filter_cache.in_catalogue
+        index, rows = searcher.index, searcher.filter_cache.rows
         degrees = index.arrays.items["degree"][: index.total("items")].astype(np.int64)
-        items = np.flatnonzero((degrees > 0) | described[: len(degrees)])
+        items = np.flatnonzero((degrees > 0) | (rows[: len(degrees)] > 0))
         if len(items) > _SAMPLED_ITEMS:
             items = items[np.argpartition(-degrees[items], _SAMPLED_ITEMS)[:_SAMPLED_ITEMS]]
         ids = [index.vocabulary.ids[item] for item in items.tolist()]
