@@ -145,7 +145,7 @@ def test_more_items_than_the_index_has_room_for(monkeypatch):
     for number in range(100, 300):
         model.set_item(str(number), price=2)
     model.learn_click("s1", "299")
-    assert model.recommend(["a"], where={"price": 2}).items == ["299"]
+    assert model.recommend(["a"], 3, where={"price": 2}).items == ["299", "100", "101"]
 
 
 def test_history_knows_no_stock_and_no_closed_catalogue(shop):

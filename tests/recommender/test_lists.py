@@ -33,22 +33,22 @@ def listed(model, session="a", **options):
 @pytest.mark.parametrize(
     ("options", "expected"),
     [
-        ({}, "bdef"),
-        ({"at_most": {"item_group_id": None}}, "bcdef"),
-        ({"at_most": {"item_group_id": 2}}, "bcdef"),
+        ({}, "bdefg"),
+        ({"at_most": {"item_group_id": None}}, "bcdefg"),
+        ({"at_most": {"item_group_id": 2}}, "bcdefg"),
         ({"at_most": {"category": 1, "item_group_id": None}}, "bde"),
-        ({"exclude": ["b"]}, "cdef"),
-        ({"pin": {"c": 3}}, "decf"),
+        ({"exclude": ["b"]}, "cdefg"),
+        ({"pin": {"c": 3}}, "decfg"),
         ({"pin": {"g": 1, "e": 9}}, "gbdfe"),
-        ({"pin": {"a": 1, "typo": 2, "d": 3}, "exclude": ["d"]}, "bef"),
+        ({"pin": {"a": 1, "typo": 2, "d": 3}, "exclude": ["d"]}, "befg"),
         ({"offset": 1, "n": 2}, "de"),
         ({"offset": 50}, ""),
-        ({"where": {"category": {"same": False}}}, "def"),
-        ({"where": {"category": {"same": False, "not": "In"}}}, "d"),
+        ({"where": {"category": {"same": False}}}, "defg"),
+        ({"where": {"category": {"same": False, "not": "In"}}}, "dg"),
         ({"where": {"category": {"same": True}}}, "b"),
-        ({"boost": [{"where": {"category": "In"}, "by": 10}]}, "ebdf"),
-        ({"boost": [{"where": {"price": 10}, "by": np.float32(0.01)}]}, "debf"),
-        ({"boost": iter([{"where": {"category": {"same": False}}, "by": 3}])}, "dbef"),
+        ({"boost": [{"where": {"category": "In"}, "by": 10}]}, "ebdfg"),
+        ({"boost": [{"where": {"price": 10}, "by": np.float32(0.01)}]}, "debfg"),
+        ({"boost": iter([{"where": {"category": {"same": False}}, "by": 3}])}, "dbefg"),
     ],
 )
 def test_rules(model, options, expected):
@@ -60,7 +60,7 @@ def test_a_new_product_is_the_current_item(model):
 
 
 def test_a_bare_cart_is_compared_whole(model):
-    assert listed(model, "", cart=["a", "e"], where={"category": {"same": False}}) == "d"
+    assert listed(model, "", cart=["a", "e"], where={"category": {"same": False}}) == "dg"
 
 
 def test_rules_follow_changes_to_items(model):
@@ -79,7 +79,7 @@ def test_revenue_weighs_by_price_and_needs_one():
     orders = LOG.with_columns(event=pl.lit("purchase"))
     model = nextclick.fit(orders, "popular", items=ITEMS)
     found = model.recommend([], goal="revenue")
-    assert found.items == list("aebdf")
+    assert found.items == list("aebdfg")
     assert found.scores[:4] == [1000, 80, 40, 10]
     with pytest.raises(nextclick.InputError, match="needs prices"):
         nextclick.fit(orders, "popular", items=ITEMS.drop("price")).recommend([], goal="revenue")

@@ -10,7 +10,7 @@ import numpy as np
 
 from nextclick.catalogue.availability import describes
 from nextclick.catalogue.coverage import Coverage
-from nextclick.catalogue.roles import is_price
+from nextclick.catalogue.roles import ROLES, is_price, plain
 from nextclick.catalogue.values import KINDS, encode
 from nextclick.data.id_texts import IdTexts
 from nextclick.data.ids import Id
@@ -149,7 +149,8 @@ class CatalogueChange:
         """The items that may now resemble others, as more than their stock or price changes."""
         marked: Array = self.states != PRESENT
         for name, cells in self.columns.items():
-            if describes(name) and not is_price(name):
+            is_text = plain(name) in ROLES["title"] + ROLES["description"]
+            if is_text or (describes(name) and not is_price(name)):
                 marked[cells.positions] = True
         return marked
 

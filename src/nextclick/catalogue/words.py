@@ -157,13 +157,13 @@ def texts_of(stored: Texts) -> list[str]:
     return readable(value.decode(errors="ignore") for value in values)
 
 
-def _attribute_terms(name: str, field: np.uint8, stored: Texts) -> list[ItemWords]:
-    texts = texts_of(stored)
+def attribute_terms(name: str, field: np.uint8, texts: list[str]) -> list[ItemWords]:
+    """The terms that these `readable` values give, and for a title also its partial terms."""
     words = text_terms(texts, field)
     if field == DESCRIPTION:
         return [words]
     if field == TITLE:
-        return [words, _marked(text_terms(texts, PARTIAL), name)]
+        return [words, _marked(text_terms(texts, PARTIAL), "parts of words")]
     return [_marked(words, name)]
 
 
@@ -182,7 +182,7 @@ def item_words(catalogue: Catalogue, rows: Array) -> ItemWords:
         turn = rows[first : first + _ROWS_PER_TURN]
         parts: list[ItemWords] = []
         for name, field in fields.items():
-            parts += _attribute_terms(name, field, columns[name].stored(turn))
+            parts += attribute_terms(name, field, texts_of(columns[name].stored(turn)))
         owners = np.concatenate([np.repeat(np.arange(len(turn)), np.diff(p.starts)) for p in parts])
         by_row = np.argsort(owners, kind="stable")
         sizes[first : first + len(turn)] = np.bincount(owners, minlength=len(turn))

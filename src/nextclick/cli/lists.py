@@ -52,6 +52,8 @@ def _print(model: "Recommender", found: "Recommendations", as_json: bool) -> Non
         given = msgspec.to_builtins(found).items()
         print(dumps({name: value for name, value in given if value is not None}))
         return
+    if found.note:
+        notes.warning(found.note)
     fields = found.fields or [{"Title": model.item(item).get("title")} for item in found.items]
     names = dict.fromkeys(name for row in fields for name in row if row[name] is not None)
     columns: list[list[Any]] = [

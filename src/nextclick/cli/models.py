@@ -29,7 +29,7 @@ from nextclick.errors import InputError
 
 
 def fit(
-    log: Log,
+    log: Log | None = None,
     /,
     *,
     output: Annotated[str, Parameter(name=["--output", "-o"], help="The folder to save to.")],
@@ -45,7 +45,7 @@ def fit(
     json: Json = False,
     reading: Reading = AS_FOUND,
 ) -> None:
-    """Fit a model to a log, and save it. In a served folder, it becomes the base under the log.
+    """Fit a model to a log, an item table or both, and save it. A served folder keeps its log.
 
     Args:
         open_catalogue: Also list items that the item table lacks.
@@ -54,6 +54,8 @@ def fit(
     """
     if Path(output).is_file():
         raise InputError(f"{output} is a file; a model is saved to a folder")
+    if spark and log is None:
+        raise InputError("--spark needs a click log; an item table alone is fitted without it")
     with verb("fit", spark, threads) as run:
         fitted = run(
             log,

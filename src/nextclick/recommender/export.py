@@ -18,7 +18,7 @@ from nextclick.data.ids import Ids
 from nextclick.errors import InputError
 from nextclick.index.layout import ITEM_BITS, TYPE_BITS, TYPE_SHIFT
 from nextclick.jit import Array
-from nextclick.progress import progress
+from nextclick.progress import notes, progress
 from nextclick.readers.feeds.frames import series_of
 from nextclick.readers.options import ReadKeywords
 from nextclick.retrieval.engine import new_lists
@@ -100,6 +100,8 @@ def list_frames(
 ) -> Iterator[pl.DataFrame]:
     """A row for each listed item: for every session, or else for every item as a first click."""
     request = searcher.request(options)
+    if note := searcher.note_on(options):
+        notes.warning(note)
     ids = Ids(searcher.index.vocabulary.ids[: searcher.index.total("items")]).series()
     attributes = _attributes(searcher, options.fields)
     names, clicks, queries = _queries(searcher, sessions, ids)

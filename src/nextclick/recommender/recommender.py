@@ -405,7 +405,8 @@ def _many(
     searcher.compile()
     with progress("Recommending", len(rows)) as advance:
         in_parts(len(rows), threads, work, advance)
-    return Batch(lists, searcher.index.vocabulary.ids, searcher.model.name, request)
+    ids, note = searcher.index.vocabulary.ids, searcher.note_on(options)
+    return Batch(lists, ids, searcher.model.name, request, note)
 
 
 def _unpickle(
@@ -434,7 +435,7 @@ def read_catalogue(
 
 
 def fit(
-    clicks: Source,
+    clicks: Source | None = None,
     model: str | Model | None = None,
     *,
     items: ItemSource | None = None,
@@ -443,10 +444,11 @@ def fit(
     max_session_clicks: int = MAX_SESSION_CLICKS,
     **reading: Unpack[ReadKeywords],
 ) -> Recommender:
-    """Fit a model to a log.
+    """Fit a model to a log, to an item table, or to both.
 
     Args:
-        clicks: A path, a polars or pandas frame, or the result of `read_clicks`.
+        clicks: A path, a polars or pandas frame, or the result of `read_clicks`. Without it, lists
+            come from the item table until events are learned.
         model: A spec such as "cknn:beta=1", or a config such as `CKNN(beta=1)`.
         items: An item table, as a path or frame: id, title and any attributes. Items that it
             lacks are learned from, but never listed.
@@ -455,9 +457,12 @@ def fit(
         max_session_clicks: A longer session is taken for a robot and set aside.
         **reading: Fields of `ReadOptions`, such as `session="visit"`.
     """
-    dated = None if items is None else table_time(items)
-    config, events = parse_spec(model), nextclick.read_clicks(clicks, **reading).anonymous()
-    catalogue = read_catalogue(items, reading, events, open_catalogue)
+    if clicks is None and items is None:
+        raise InputError("a model needs a click log, an item table (items=, or --items), or both")
+    config, dated = parse_spec(model), None if items is None else table_time(items)
+    log = None if clicks is None else nextclick.read_clicks(clicks, **reading).anonymous()
+    catalogue = read_catalogue(items, reading, log, open_catalogue)
+    events = Events.of([]) if log is None else log
     writer = Writer.fit(events, config, catalogue, max_session_clicks, threads, table_time=dated)
     return Recommender(writer)
 

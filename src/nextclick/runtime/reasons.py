@@ -1,4 +1,4 @@
-"""Why an item is in a list, from counts in the index, in words for a shop owner."""
+"""Why an item is in a list, from counts in the index and its text, in words for a shop owner."""
 
 from bisect import bisect_left
 from collections.abc import Iterator
@@ -10,6 +10,8 @@ import msgspec
 import numpy as np
 
 from nextclick.catalogue.catalogue import Catalogue
+from nextclick.catalogue.likeness import Likeness
+from nextclick.catalogue.words import TITLE, text_terms
 from nextclick.data.event_types import CART, PURCHASE, VIEW
 from nextclick.data.events import EVENT
 from nextclick.data.ids import NONE, Id
@@ -20,9 +22,12 @@ from nextclick.index.evidence import AFTER, BOUGHT, CARTED, WITH
 from nextclick.index.index import Index
 from nextclick.index.layout import ITEM_BITS, TYPE_BITS
 from nextclick.jit import Array
+from nextclick.models.base import Model
 
 CLICKED, LISTED = 4, 3  # the latest clicks, and the best listed items, that reasons may name
+COMPARED = 10  # the latest clicks whose text reasons may compare
 _HISTORY = 2000  # the visitor's latest events that reasons may name
+_ALIKE = 0.1  # beside behaviour, a lower similarity is no reason
 _MONTHS = "January February March April May June July August September October November December"
 _YOU_DID = {VIEW: "looked at this", CART: "put this in your cart", PURCHASE: "bought this"}
 
@@ -74,6 +79,14 @@ class Listing(NamedTuple):
     explained: list[int]  # the items that reasons will be asked for
 
 
+class Content(NamedTuple):
+    """The catalogue, as reasons read it."""
+
+    catalogue: Catalogue
+    rows: Array  # by item, plus one; 0 for an item that is not in it
+    likeness: Likeness
+
+
 def _counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
@@ -87,10 +100,8 @@ def _month(time: int) -> str:
 class Explainer:
     """Counts only what the reasons that are asked for need. Use it while the index is locked."""
 
-    def __init__(
-        self, index: Index, catalogue: Catalogue, lookalikes: Array, listing: Listing
-    ) -> None:
-        self._index, self._catalogue, self._lookalikes = index, catalogue, lookalikes
+    def __init__(self, index: Index, model: Model, content: Content, listing: Listing) -> None:
+        self._index, self._model, self._content = index, model, content
         self._listing, self._ids = listing, index.vocabulary.ids
         self._own = evidence.find_session(index.directory, listing.session)
         items = (listing.clicks & ITEM_BITS)[::-1]
@@ -114,7 +125,7 @@ class Explainer:
         return records[is_earlier] if len(self._listing.clicks) else records
 
     def _name(self, item: int) -> str:
-        return self._catalogue.title(self._ids[item])
+        return self._content.catalogue.title(self._ids[item])
 
     def _count(self, source: int, item: int, way: int) -> int:
         if source not in self._meetings:
@@ -175,6 +186,26 @@ class Explainer:
                 yield Reason("through", text, count, self._ids[bridge])
                 return
 
+    @cached_property
+    def _described(self) -> list[int]:
+        """The latest clicked items that are in the catalogue, with or without sessions."""
+        clicks, rows = self._listing.clicks & ITEM_BITS, self._content.rows
+        items = (clicks if len(clicks) else self._history["item"])[::-1]
+        items = items[items < len(rows)]
+        return list(dict.fromkeys(items[rows[items] > 0].tolist()))[:COMPARED]
+
+    def _alike(self, item: int, least: float) -> Iterator[Reason]:
+        _, rows, likeness = self._content
+        sources = {int(rows[source]) - 1: source for source in self._described if source != item}
+        if not sources or item >= len(rows) or not rows[item]:
+            return
+        row = int(rows[item]) - 1
+        match = likeness.best_match(row, list(sources))
+        if match and match.similarity >= least:
+            source = sources[match.row]
+            text = f"Shares {likeness.in_words(row, match)} with {self._name(source)}"
+            yield Reason("alike", text, 0, self._ids[source])
+
     def _own_events(self, item: int) -> Iterator[Reason]:
         if item in self._in_cart:
             yield Reason("again", "Already carted or bought in this visit")
@@ -204,12 +235,14 @@ class Explainer:
 
     def reasons(self, item: int) -> Iterator[Reason]:
         """The strongest first."""
+        by_content_alone = self._model.name == "content"
+        if by_content_alone:
+            yield from self._alike(item, 0)
         yield from self._own_events(item)
         yield from self._direct(item)
         yield from self._indirect(item)
-        if item < len(self._lookalikes) and (like := int(self._lookalikes[item])) != NONE:
-            text = f"It has few clicks, and its attributes are like those of {self._name(like)}"
-            yield Reason("alike", text, 0, self._ids[like])
+        if self._model.needs_training and not by_content_alone:  # no other reads the catalogue
+            yield from self._alike(item, _ALIKE)
         yield from self._popularity(item)
 
 
@@ -219,3 +252,4 @@ def compile_reasons(index: Index) -> None:
     evidence.count_meetings(arrays, 0, NONE, items, flags, np.zeros((1, 4, 2), np.int64))
     evidence.count_returns(arrays, 0, NONE)
     evidence.count_recent(arrays, 0, 0)
+    text_terms(["a"], TITLE)

@@ -22,6 +22,7 @@ class Recommendations(msgspec.Struct, frozen=True):
             "unknown", "unavailable" and "excluded" for the items that it puts last.
         reasons: With `explain`, the strongest reason for each.
         fields: With `fields`, those attributes of each, and None for one that it lacks.
+        note: How the list differs from what was asked for, such as a goal that has no events yet.
     """
 
     items: list[Id]
@@ -29,6 +30,7 @@ class Recommendations(msgspec.Struct, frozen=True):
     sources: list[str]
     reasons: list[str] | None = None
     fields: list[dict[str, Value]] | None = None
+    note: str | None = None
 
     def __len__(self) -> int:
         return len(self.items)
@@ -63,9 +65,11 @@ def with_rule(reason: str, source: str, boost: float) -> str:
 class Batch(Sequence[Recommendations]):
     """Many lists, kept as arrays until each is asked for."""
 
-    def __init__(self, lists: Lists, ids: Sequence[Id], model: str, request: Request) -> None:
+    def __init__(
+        self, lists: Lists, ids: Sequence[Id], model: str, request: Request, note: str | None
+    ) -> None:
         self._lists, self._ids, self._model = lists, ids, model
-        self._request = request
+        self._request, self._note = request, note
 
     def __len__(self) -> int:
         return len(self._lists.counts)
@@ -77,8 +81,9 @@ class Batch(Sequence[Recommendations]):
     def __getitem__(self, row: int | slice) -> "Recommendations | Batch":
         if isinstance(row, slice):
             lists = Lists(*(column[row] for column in self._lists))
-            return Batch(lists, self._ids, self._model, self._request)
-        return read_row(self._lists, row, self._ids, self._model, self._request)
+            return Batch(lists, self._ids, self._model, self._request, self._note)
+        found = read_row(self._lists, row, self._ids, self._model, self._request)
+        return msgspec.structs.replace(found, note=self._note) if self._note else found
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Sequence) and list(self) == list(other)

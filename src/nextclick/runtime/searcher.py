@@ -9,6 +9,7 @@ import msgspec
 import numpy as np
 
 from nextclick.catalogue.catalogue import Catalogue
+from nextclick.catalogue.likeness import Likeness
 from nextclick.data.event_types import EventType, type_number
 from nextclick.data.ids import Id
 from nextclick.data.timestamps import wall_clock
@@ -35,7 +36,7 @@ from nextclick.retrieval.query import IN_CART, QUERY
 from nextclick.retrieval.replay import Cases, answer_live
 from nextclick.retrieval.scratch import query_window
 from nextclick.runtime.ranking import Ranking
-from nextclick.runtime.reasons import Explainer, Listing, Reason
+from nextclick.runtime.reasons import Content, Explainer, Listing, Reason
 from nextclick.runtime.requests import ALL_FIELDS, Requests
 from nextclick.runtime.results import Recommendations, read_row, with_rule
 
@@ -94,6 +95,7 @@ class Searcher:
         self.prepared = prepared | self._measured
         model.parameters(index, self.prepared)  # builds what the model keeps in the index
         index.popularity_for(FILL_HALF_LIFE)
+        self._content = Content(self.catalogue, self.filter_cache.rows, Likeness(self.catalogue))
         self._idle: list[_Workspace] = []
         self._answer, self._read_session = answer, read_session
 
@@ -148,6 +150,12 @@ class Searcher:
         """Check the options, and turn them into what the kernel takes."""
         return self._requests.make(options)
 
+    def note_on(self, options: ListOptions) -> str | None:
+        """How lists differ from what these options ask for, if they do."""
+        if options.goal == "view" or self.index.total("conversions"):
+            return None
+        return f"Views stand in for the goal {options.goal!r} until there are carts or purchases."
+
     def clicks_of(self, events: Session) -> list[int]:
         """A session's items and types, as the kernel takes them."""
         session, vocabulary = as_list("a session", events), self.index.vocabulary
@@ -177,7 +185,7 @@ class Searcher:
 
     def recommend(self, user: UserContext, options: ListOptions) -> Recommendations:
         found = self._list(user, self._requests.make(options), options.explain, None)
-        return found if options.fields is None else self._with_fields(found, options.fields)
+        return self._completed(found, options)
 
     def rank(
         self, user: UserContext, candidates: Iterable[Id], options: ListOptions
@@ -186,7 +194,7 @@ class Searcher:
         ranking = Ranking(self.index, self.filter_cache, candidates)
         request = ranking.narrow(self._requests.make(options, caps_variants=False))
         found = self._list(user, request, options.explain, ranking)
-        return found if options.fields is None else self._with_fields(found, options.fields)
+        return self._completed(found, options)
 
     def _list(
         self, user: UserContext, request: Request, explain: bool, ranking: Ranking | None
@@ -219,6 +227,11 @@ class Searcher:
         finally:
             self._idle.append(workspace)
 
+    def _completed(self, found: Recommendations, options: ListOptions) -> Recommendations:
+        if note := self.note_on(options):
+            found = msgspec.structs.replace(found, note=note)
+        return found if options.fields is None else self._with_fields(found, options.fields)
+
     def _with_fields(self, found: Recommendations, names: list[str]) -> Recommendations:
         catalogue, everything = self.catalogue, ALL_FIELDS in names
         named = [name for name in names if name != ALL_FIELDS]
@@ -244,9 +257,8 @@ class Searcher:
     def _reasons(
         self, user: UserContext, clicks: Array, best: list[int], items: list[int], most: int | None
     ) -> list[list[Reason]]:
-        lookalikes = self.prepared.get("lookalikes", NO_ITEMS)
         listing = Listing(clicks, user.session, user.visitor, best, items)
-        explainer = Explainer(self.index, self.catalogue, lookalikes, listing)
+        explainer = Explainer(self.index, self.model, self._content, listing)
         return [list(islice(explainer.reasons(item), most)) for item in items]
 
     def many(

@@ -55,8 +55,7 @@ def returning(comes_back):
 def test_the_goal_changes_the_list(small):
     assert small.recommend(["tent"], 1).items == ["tarp"]
     assert small.recommend([("tent", "cart")], 1, goal="purchase").items == ["pegs"]
-    with pytest.raises(nextclick.InputError, match="has only views"):
-        nextclick.fit(L).recommend(["a"], goal="purchase")
+    assert "Views stand in" in nextclick.fit(L).recommend(["a"], goal="purchase").note
 
 
 @pytest.mark.parametrize("name", MODELS)

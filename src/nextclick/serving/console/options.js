@@ -31,7 +31,11 @@ const TESTS = [
 ];
 const AMOUNTS = { boost: ["times", 1.5, "any"], at_most: ["to", 2, 1], pin: ["at place", 1, 1] };
 
-export const goalChoices = (overview) => overview.goals.map((goal) => [goal, GOALS[goal]]);
+export const goalChoices = (overview) =>
+  Object.entries(GOALS).map(([goal, text]) => [
+    goal,
+    overview.goals.includes(goal) ? text : `${text} (by views, until there are purchases)`,
+  ]);
 
 function typed(text, kind) {
   if (kind === "number" && text.trim() && Number.isFinite(Number(text))) return Number(text);

@@ -178,7 +178,9 @@ export function visit(overview, parameters) {
   async function update(latest) {
     overview = latest;
     const lists = new Map([
-      ...goalChoices(overview).map(([goal, text]) => [text, { n: LENGTH, goal }]),
+      ...goalChoices(overview)
+        .filter(([goal]) => overview.goals.includes(goal))
+        .map(([goal, text]) => [text, { n: LENGTH, goal }]),
       ...Object.entries(await getPlacements()).map(([name, definition]) => [`Placement: ${name}`, definition]),
     ]);
     const names = [...lists.keys()];

@@ -101,7 +101,9 @@ def _as_given(items: list[Id]) -> Recommendations:
 
 def _answer(found: Recommendations, arm: Arm | None = None) -> Answer:
     listed = found.items, found.scores, found.sources, found.reasons, found.fields
-    return Answer(*listed) if arm is None else Answer(*listed, None, arm.name, not arm.has_list)
+    if arm is None:
+        return Answer(*listed, note=found.note)
+    return Answer(*listed, arm=arm.name, no_list=not arm.has_list, note=found.note)
 
 
 class ListRoutes:

@@ -56,6 +56,9 @@ class Answer(msgspec.Struct, omit_defaults=True, gc=False):
     list_id: str | None = None
     arm: str | None = None
     no_list: Annotated[bool, Meta(description="Show your own widget, or nothing.")] = False
+    note: Annotated[
+        str | None, Meta(description="How the list differs from what was asked for.")
+    ] = None
 
 
 class NewClick(msgspec.Struct, forbid_unknown_fields=True, gc=False):
