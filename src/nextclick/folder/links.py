@@ -5,6 +5,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from nextclick.jit import Array, record
+from nextclick.runtime.erasures import ErasedIds
 from nextclick.storage.records import Erasure, Record, SignIn
 
 # The session is the visitor's, who had the key `alias` in it too, or 0. A link comes from a sign-in
@@ -33,18 +34,19 @@ class Links:
 
     def after(self, records: Iterable[Record]) -> "Links":
         """Take in sign-ins. An erasure that removes some gives new links, and leaves these."""
-        links = self
+        erasures = []
         for each in records:
             if type(each) is SignIn:
-                if not links.has(each.session, each.visitor, each.anonymous):
-                    links._recent[each.session, each.visitor, each.anonymous] = each.time
+                self._recent[each.session, each.visitor, each.anonymous] = each.time
             elif type(each) is Erasure:
-                rows = links.to_array()
-                is_erased = np.isin(rows["session"], each.session_keys)
-                if each.by_visitor:
-                    is_erased |= rows["visitor"] == each.key
-                links = Links(rows[~is_erased]) if is_erased.any() else links
-        return links
+                erasures.append(each)
+        if not erasures:
+            return self
+        links = self.to_array()
+        is_erased = links["time"] <= ErasedIds(erasures).times_for(
+            links["session"], links["visitor"]
+        )
+        return Links(links[~is_erased]) if is_erased.any() else self
 
     def joined(self, more: Array) -> "Links":
         return Links(np.unique(np.append(self.to_array(), more)))

@@ -24,6 +24,13 @@ def erasure_of(key: int, by_visitor: bool, time: int, searcher: Searcher) -> Era
     return Erasure(key, time, visits=visits)
 
 
+def _times(erased: dict[int, int], keys: Array) -> Array:
+    times = np.full(len(keys), NEVER)
+    for row in np.flatnonzero(np.isin(keys, list(erased))):
+        times[row] = erased[keys[row]]
+    return times
+
+
 class ErasedIds:
     """When each session and each visitor was last erased."""
 
@@ -51,15 +58,20 @@ class ErasedIds:
         by_session = self._sessions.get(event.session, NEVER)
         return max(by_session, self._visitors.get(event.visitor, NEVER))
 
+    def times_for(self, sessions: Array, visitors: Array) -> Array:
+        """`time_for` for columns of keys."""
+        times: Array = np.maximum(
+            _times(self._sessions, sessions), _times(self._visitors, visitors)
+        )
+        return times
+
     def rows_in(self, rows: Events, known: Array) -> Array:
         """Whether each row of a file is erased. The log adds back those that it holds too.
 
         A session that is not among the `known` keys may be an erased one under another id.
         """
         keys = rows.session_ids.keys()
-        erased_at = np.full(len(keys), NEVER)  # by session
-        for session in np.flatnonzero(np.isin(keys, list(self._sessions))):
-            erased_at[session] = self._sessions[keys[session]]
+        erased_at = _times(self._sessions, keys)
         if rows.visitors is not None:
             self._add_visitors(rows, ~np.isin(keys, known), erased_at)
         is_erased: Array = (erased_at != NEVER)[rows.sessions]

@@ -171,7 +171,8 @@ class PublicRoutes:
         answer = await self._make_list(user, assigned.arm)
         if who:
             answer.list_id = assigned.impression.list_id
-            await self._service.link(user.session, user.visitor, anonymous, now)
+            if anonymous:
+                await self._service.link(user.session, user.visitor, anonymous, now)
             await self._impressions.log(assigned)
             if answer.items:
                 self._recorder.last_lists.add(user.session, query.placement, answer.items)
