@@ -107,8 +107,7 @@ class Twin:
         if options["repeats"] != "allow":
             seen = options["repeats"] == "skip-seen"
             allowed -= {item for item, kind in session if seen or kind != "view"}
-            clicked = [item for item, _ in session if item in self.model]
-            allowed -= {*cart, *current, *clicked[-1:]}
+            allowed -= {*cart, *current}
         return allowed, [(item, scored[item]) for item in order] + pairs[len(order) :]
 
     def recommend(self, session, cart, options):

@@ -74,10 +74,8 @@ def fit(
         parts = {"catalogue": table and table.to_dict(), "refit": refit and asdict(refit)}
         print(dumps(facts | {name: part for name, part in parts.items() if part}))
         return
-    saved = (
-        f"Saved {fitted.config} to {output}: {stats.clicks:,} clicks, "
-        f"{stats.sessions:,} sessions, {stats.items:,} items."
-    )
+    held = f"{stats.clicks:,} clicks, {stats.sessions:,} sessions, {stats.items:,} items"
+    saved = f"Saved {fitted.config} to {output}: {'an item table alone' if log is None else held}."
     print(*filter(None, [saved, refit, table]), sep="\n")
 
 
