@@ -124,23 +124,16 @@ def _admit(
 
 
 @inner
-def _take_the_rest(
-    to_rank: Array, filters: Filters, memory: RuleMemory, found: Found, count: int, start: int
-) -> tuple[int, int]:
-    """For `rank`: the items without sessions, and then those that were passed over."""
-    (items, scores), end = found, start
-    for item in to_rank:
-        memory.met[end], memory.scores[end] = item, 0
-        end += passes(filters, memory.marks, item)
-    admitted = count = _admit(filters.attributes, memory, range(start, end), found, count, NONE)
-    place = 0
+def _take_the_rest(memory: RuleMemory, found: Found, count: int, end: int) -> int:
+    """For `rank`: append the met items that were passed over, and return the new count."""
+    (items, scores), admitted, place = found, count, 0
     for at in range(end):
         if place < admitted and items[place] == memory.met[at]:
             place += 1
         elif count < len(items):
             items[count], scores[count] = memory.met[at], memory.scores[at]
             count += 1
-    return count, end
+    return count
 
 
 @inner
@@ -201,14 +194,14 @@ def follow_rules(
         count = _admit(attributes, memory, range(start, end), found, count, patience)
         has_more, batch = end - start == batch, 4 * batch
     ranked = scored if own == NO_RANKING else count
-    batch, has_more = n - count, settled and fills and len(scoring.to_rank) == 0
+    batch, has_more = n - count, settled and fills
     while has_more and count < n and end - count < patience:
         start, more = end, (met[: end + batch], memory.scores)
         end = fill_from_table(index, scoring, top_k.entries, more, start)
         count = _admit(attributes, memory, range(start, end), found, count, patience)
         has_more, batch = end - start == batch, 4 * batch
     if settled and len(scoring.to_rank):
-        count, end = _take_the_rest(scoring.to_rank, filters, memory, found, count, end)
+        count = _take_the_rest(memory, found, count, end)
     for item in met[:end]:
         marks[item] &= ~PASSED
 
