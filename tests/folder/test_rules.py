@@ -256,7 +256,7 @@ def test_a_kept_catalogue_that_lacks_the_files_items_is_refused_or_opened(folder
         refit(folder, other_ids)
     nextclick.fit(other_ids, "cknn", open_catalogue=True).save(folder)
     model = nextclick.load(folder)
-    assert (model.recommend(["x"]).items, model.item("a")) == (["y", "z"], {"title": "A"})
+    assert (model.recommend(["x"]).items, model.item("a")) == (list("yzabc"), {"title": "A"})
 
 
 def test_a_rollback_names_a_missing_folder(tmp_path, capsys):

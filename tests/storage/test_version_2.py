@@ -87,8 +87,11 @@ def check_model(model, name):
         assert model.item(item) == {}
     for given in expected["lists"]:
         found = model.recommend(given["session"], 10)
-        assert found.items == given["items"]
-        assert found.scores == pytest.approx(given["scores"], rel=1e-4)
+        stored = len(given["items"])
+        assert found.items[:stored] == given["items"]
+        assert found.scores[:stored] == pytest.approx(given["scores"], rel=1e-4)
+        # Its lists ended before the items that nobody had opened.
+        assert all(model.item(item) and item not in model for item in found.items[stored:])
 
 
 def check_results(found, stored):

@@ -256,7 +256,7 @@ def test_a_table_that_matches_little_is_refused_unless_open():
     with pytest.raises(InputError, match=r"only 0% .* 'a', 'b', 'c'; .* 'id' has 'x', 'y'"):
         listed(table)
     model = nextclick.fit(L, "cknn", items=table, open_catalogue=True)
-    assert model.recommend(["a"]).items == ["b", "c"]
+    assert model.recommend(["a"]).items == ["b", "c", "x", "y"]
 
 
 def test_the_report():
