@@ -115,7 +115,7 @@ def syncs(items: int, spec: str) -> list[list[str]]:
 
 
 def opening(items: int, spec: str) -> tuple[float, float]:
-    """Seconds to open a model and answer, and then until a new product has lookalikes."""
+    """Seconds to open a model and answer, and then until a new product has content neighbours."""
     with tempfile.TemporaryDirectory() as name:
         small, large = Path(name, "small"), Path(name, "large")
         fitted(1000, spec).save(small)

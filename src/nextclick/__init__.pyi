@@ -28,6 +28,7 @@ from .models.bcsp import BCSP as BCSP
 from .models.blend.model import Blend as Blend
 from .models.capacity import Capacity as Capacity
 from .models.cknn import CKNN as CKNN
+from .models.content.model import Content as Content
 from .models.history import History as History
 from .models.pairs import IKNN as IKNN
 from .models.pairs import Cooccurrence as Cooccurrence

@@ -61,6 +61,7 @@ class Catalogue:
         keep_open: The user's setting that a replacement does not close it.
         reads_feeds: Whether variant groups and statuses count. They did not in format 1.
         report: How its table was understood, if it was just read from one.
+        content: The index that models derive from its words, once one has asked for it.
     """
 
     def __init__(self) -> None:
@@ -70,6 +71,7 @@ class Catalogue:
         self.closed = self.keep_open = self.ignores_stock = False
         self.reads_feeds = True
         self.report: ItemReport | None = None
+        self.content: object = None
 
     def __len__(self) -> int:
         """Its rows, also those of items that have left."""

@@ -105,8 +105,7 @@ def _rebased(fitted: Writer, items: _Items, base: Base, logged: Logged, both: Jo
     shared = both.links[both.links["alias"] != 0]
     aside = aside.with_second_visitors(shared["session"], shared["visitor"])
     index = old.index.rebuilt(both.rows, len(catalogue), 0, aside)
-    trained = old.trained | old.model.train_on_items(index, catalogue)
-    writer = Writer(Searcher(index, old.model, trained, catalogue))
+    writer = Writer(Searcher(index, old.model, old.trained, catalogue))
     writer.statements, writer.orders = items.statements, fitted.orders.joined(logged.orders)
     writer.learn_batch(both.added, PAUSE)
     writer.retention = base.retention

@@ -47,16 +47,6 @@ class Model(msgspec.Struct, frozen=True, kw_only=True):
         """What it learns from a log beyond the index, which holds much the same events."""
         return {}
 
-    def train_on_items(self, index: Index, catalogue: "Catalogue") -> Trained:
-        """The part of `train` that is renewed when the catalogue changes."""
-        return {}
-
-    def train_on_changes(
-        self, index: Index, catalogue: "Catalogue", numbers: Array, trained: Trained, changed: Array
-    ) -> Trained:
-        """`train_on_items` for the rows that `changed` marks. Others keep what `trained` has."""
-        return {}
-
     def trained_from(self, saved: Mapping[str, Array], catalogue: "Catalogue") -> Trained:
         """Its own arrays among those of a folder, checked. Raises DamagedError."""
         return {}

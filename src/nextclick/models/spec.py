@@ -10,6 +10,7 @@ from nextclick.models.bcsp import BCSP
 from nextclick.models.blend.model import Blend
 from nextclick.models.capacity import Capacity
 from nextclick.models.cknn import CKNN
+from nextclick.models.content.model import Content
 from nextclick.models.history import History
 from nextclick.models.pairs import IKNN, Cooccurrence, Cosine, DoubleRank
 from nextclick.models.popular import Popular, Trending
@@ -34,6 +35,7 @@ MODELS: dict[str, type[Model]] = {
         Popular,
         Trending,
         History,
+        Content,
     )
 }
 DEFAULT = "blend"

@@ -1,4 +1,4 @@
-"""Renewing what a model takes from the catalogue, soon after items change and beside other work."""
+"""Renewing the content index, soon after items change and beside other work."""
 
 import threading
 import time
@@ -11,9 +11,8 @@ import numpy as np
 from nextclick.catalogue.catalogue import Catalogue
 from nextclick.catalogue.change import CatalogueChange
 from nextclick.catalogue.where import Condition
-from nextclick.data.ids import NONE
 from nextclick.jit import Array
-from nextclick.models.base import Trained
+from nextclick.models.content.index import prepare_content, renew_content
 from nextclick.runtime.searcher import Searcher
 
 AT_ONCE_ROWS = 20_000  # in a catalogue up to this size, a change has its effect when it returns
@@ -27,16 +26,16 @@ class _Writer(Protocol):
     searcher: Searcher
     lock: threading.RLock
 
-    def use_trained(self, trained: Trained) -> None: ...
+    def prepare_again(self) -> None: ...
 
 
 class ItemTraining:
-    """The rows that wait to be trained on. Call `add` with the writer's lock held."""
+    """Whether changes wait to be indexed. Call `add` with the writer's lock held."""
 
     def __init__(self, writer: _Writer) -> None:
         # A cycle would keep a replaced model in memory until the garbage collector came by.
         self._writer: _Writer = weakref.proxy(writer)
-        self._waiting = list[Array]()
+        self._waiting = 0  # changes
         self._timer: threading.Timer | None = None
         self._trainers: list[None] = []  # one for each thread at work, which the timer leaves it to
         self._paid_until = 0.0  # callers have had their share of time up to this moment
@@ -48,16 +47,15 @@ class ItemTraining:
         example.ids.texts.containing("a")
         example.ids.texts.keys()
         Condition(example.columns["title"].values, "a")(np.zeros(1, np.uint32))
-        unknown, changed = np.full(2, NONE, np.uint32), np.ones(2, bool)
-        searcher.model.train_on_changes(searcher.index, example, unknown, {}, changed)
+        prepare_content(example, np.arange(2, dtype=np.uint32))
         for catalogue in (example, searcher.catalogue):
             catalogue.row_of(0)
         searcher.filter_cache.variants()
 
     def add(self, rows: Array) -> None:
-        if not len(rows) or not self._writer.searcher.model.needs_training:
+        if not len(rows) or self._writer.searcher.catalogue.content is None:
             return
-        self._waiting.append(rows)
+        self._waiting += 1
         now = time.monotonic()
         if (
             len(self._writer.searcher.catalogue) <= AT_ONCE_ROWS
@@ -85,24 +83,20 @@ class ItemTraining:
                     self._start_timer()
 
     def finish(self) -> None:
-        """Train on the waiting rows. Unless the caller holds the writer's lock, clicks go on."""
+        """Index the waiting changes. Unless the caller holds the writer's lock, clicks go on."""
         writer = self._writer
         with writer.lock:
-            if not (taken := list(self._waiting)):
+            if not self._waiting:
                 return
-            old, catalogue = writer.searcher, writer.searcher.catalogue.copy()
-            numbers = old.filter_cache.numbers
-        changed = np.zeros(len(catalogue), bool)
-        for rows in taken:
-            changed[rows] = True
+            taken, catalogue = self._waiting, writer.searcher.catalogue.copy()
+        old = catalogue.content
         self._trainers.append(None)
         try:
-            trained = old.model.train_on_changes(
-                old.index, catalogue, numbers, old.trained, changed
-            )
+            renew_content(catalogue)
         finally:
             self._trainers.pop()
         with writer.lock:
-            if writer.searcher.trained is old.trained:  # otherwise the next round starts afresh
-                del self._waiting[: len(taken)]
-                writer.use_trained(trained)
+            if writer.searcher.catalogue.content is old:  # otherwise the next round starts afresh
+                self._waiting = max(self._waiting - taken, 0)
+                writer.searcher.catalogue.content = catalogue.content
+                writer.prepare_again()

@@ -19,6 +19,7 @@ from nextclick.index.layout import ITEM_BITS, TYPE_SHIFT
 from nextclick.index.lookup import read_session
 from nextclick.jit import Array, bind
 from nextclick.models.base import Model, Trained
+from nextclick.models.content.index import renew_content
 from nextclick.retrieval.answer import answer
 from nextclick.retrieval.engine import (
     FILL_HALF_LIFE,
@@ -79,6 +80,7 @@ class Searcher:
     ) -> None:
         self.index = index
         self._use_catalogue(Catalogue() if catalogue is None else catalogue, numbers)
+        renew_content(self.catalogue)
         self._measured = model.measure_log(index)
         self._use(model, trained or {})
 

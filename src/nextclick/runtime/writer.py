@@ -25,7 +25,7 @@ from nextclick.index.popularity import add_items_up_to
 from nextclick.index.retention import Retention
 from nextclick.index.unpack import NOTHING_ASIDE, SetAside
 from nextclick.jit import Array
-from nextclick.models.base import Model, Trained
+from nextclick.models.base import Model
 from nextclick.models.spec import parse_spec
 from nextclick.retrieval.options import ListOptions
 from nextclick.runtime.item_training import ItemTraining
@@ -174,11 +174,11 @@ class Writer:
                 self.rebuild()
             return self.searcher
 
-    def use_trained(self, trained: Trained) -> None:
-        """Replace some of the model's trained arrays, without a rebuild of the index."""
+    def prepare_again(self) -> None:
+        """Let the models take up a renewed content index, without a rebuild of the index."""
         with self.lock:
             old = self.searcher
-            self._swap(old.with_model(old.model, old.trained | trained))
+            self._swap(old.with_model(old.model, old.trained))
 
     def next_time(self) -> int:
         """The time for the next event that comes without one. Hold `lock` until it is learned."""
@@ -331,11 +331,6 @@ class Writer:
         finally:
             lock.release_write()
         return staged.rows
-
-    def train_on_items(self) -> None:
-        """Work out afresh what the model takes from the catalogue."""
-        with self.lock:
-            self.use_trained(self.searcher.model.train_on_items(self.index, self.catalogue))
 
     def warm_up(self) -> None:
         """Compile or load every kernel that serving calls, so that no request waits for one."""

@@ -97,8 +97,6 @@ def write_snapshot(order: Order, log: Log) -> Outcome:
     log.tidy()
     if outcome.trained:
         state.untrained = 0
-    else:
-        writer.train_on_items()
     state.save(folder, over=state.stamp)  # a refit meanwhile stays, and the service takes it up
     migration.remove_older_figures(folder, log)
     return outcome

@@ -136,7 +136,7 @@ def test_long_sessions_are_read_near_the_shared_click():
     ]
 
 
-def test_items_without_clicks_borrow_from_items_like_them():
+def test_the_behaviour_of_content_neighbours_stands_in_for_a_new_items():
     clicks = log(*["tent stove"] * 20, *["scarf hat"] * 20)
     items = pl.DataFrame(
         {
@@ -148,4 +148,4 @@ def test_items_without_clicks_borrow_from_items_like_them():
     assert model.recommend(["tent"], 2).items == ["stove", "burner"]
     assert model.recommend(["cap"], 1, exclude=["hat"]).items == ["scarf"]
     assert "cap" not in model.recommend(["cap"]).items
-    assert "like those of stove" in str(model.explain(["tent"], "burner"))
+    assert "with stove" in str(model.explain(["tent"], "burner"))

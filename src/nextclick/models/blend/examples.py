@@ -1,6 +1,7 @@
 """The rankers' examples: the end of a log, replayed through the serving kernel as it happened."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import partial
 from itertools import pairwise
 from operator import itemgetter
@@ -13,9 +14,9 @@ from nextclick.index.index import Index
 from nextclick.index.layout import ITEM_BITS, TYPE_SHIFT
 from nextclick.jit import Array, bind
 from nextclick.models.base import Trained
-from nextclick.models.blend.parameters import BlendSettings
 from nextclick.models.blend.ranker_training import Examples, examples_from
 from nextclick.models.blend.rankers import OPENINGS, PURCHASES
+from nextclick.models.blend.settings import BlendSettings
 from nextclick.retrieval.answer import answer
 from nextclick.retrieval.engine import Request, new_engine, new_lists
 from nextclick.retrieval.filters import NO_ITEMS, Filters
@@ -99,13 +100,13 @@ def _with_other_lines(cases: Cases) -> Cases:
     return repeated.take(np.argsort(repeated.rows, kind="stable"))
 
 
-def _cases_by_task(records: Array, index: Index, tasks: list[int]) -> dict[int, Cases]:
-    """Of the sessions that the index has not begun."""
-    begun, found = index.directory.keys[: index.total("sessions")], {}
+def _cases_by_task(records: Array, learned: int, tasks: list[int]) -> dict[int, Cases]:
+    """Their rows count from the first record that is not `learned`, so earlier ones are below 0."""
+    found = {}
     for task in tasks:
         cases = cases_in(records, bool(task & PURCHASES), bool(task & OPENINGS))
         cases = _with_other_lines(cases) if task & OPENINGS else cases
-        found[task] = cases.take(~np.isin(cases.queries["session"], begun))
+        found[task] = replace(cases, rows=cases.rows - learned)
     return found
 
 
@@ -122,6 +123,7 @@ def stage_starts(records: int) -> list[int]:
 def collect(
     index: Index,
     records: Array,
+    learned: int,
     model: BlendSettings,
     tasks: list[int],
     prepared: Iterator[Trained],
@@ -130,13 +132,15 @@ def collect(
 ) -> dict[int, Examples]:
     """Ask queries of two kinds: of an index that is frozen for a stage, and of a live one.
 
-    The index learns the records. `prepared` gives the model's arrays as each stage starts.
+    The index has the first `learned` records, which begin sessions that go on, and learns the
+    rest. `prepared` gives the model's arrays as each stage starts.
     """
+    by_task, done = _cases_by_task(records, learned, tasks), 0
+    records = records[learned:]
     # A model is often served long after its log ends, when all trends have faded. The last stage
     # comes after such a pause, so that the ranker learns what to do then.
     ends = stage_starts(len(records))
     records["time"][ends[-2] :] += _PAUSE
-    by_task, done = _cases_by_task(records, index, tasks), 0
     parts: dict[int, list[Examples]] = {task: [] for task in tasks}
     for first, end in pairwise(ends):
         start = min(first + 20, end) if first == ends[-2] else first
@@ -149,9 +153,7 @@ def collect(
             share = 1 if len(by_task) < 4 and not task & OPENINGS else _TASK_SHARES[task]
             most = int(model.examples * share) * (end - first) // len(records)
             inside = cases.take((start <= cases.rows) & (cases.rows < end))
-            # A session that the frozen index has begun would be its own neighbour.
-            fresh = inside.take(~np.isin(inside.queries["session"], records["session"][:start]))
-            frozen = _sample(fresh, most - int(most * LIVE_SHARE), random)
+            frozen = _sample(inside, most - int(most * LIVE_SHARE), random)
             recorders[task].ask(frozen, 0, len(frozen))
             later = _sample(inside, int(most * LIVE_SHARE), random)
             live += [(row, recorders[task], later, n) for n, row in enumerate(later.rows.tolist())]

@@ -63,6 +63,14 @@ SEQUENCE = _positions(
 SEQUENCE_CONTEXT = _positions(  # its statistics are the current item's
     "log_odds likeness last_step focus agreement current_to_centre" + _STATISTICS
 )
+CONTENT = _positions(
+    "to_current to_previous to_third to_closest to_session to_title to_attributes to_likeliest "
+    "to_history to_earlier likeness has_words is_new rarity lift_if_rare with_behaviour"
+)
+CONTENT_CONTEXT = _positions(
+    "leads coherence last_step current_to_likeliest current_rarity current_is_new new_share "
+    "has_unlearned_clicks"
+)
 
 GROUPS: dict[str, tuple[tuple[str, ...], tuple[str, ...]]] = {
     "signals": (SIGNAL._fields, SIGNAL._fields),
@@ -71,6 +79,7 @@ GROUPS: dict[str, tuple[tuple[str, ...], tuple[str, ...]]] = {
     "history": (HISTORY._fields, HISTORY_CONTEXT._fields),
     "attributes": (ATTRIBUTE._fields, ATTRIBUTE_CONTEXT._fields),
     "sequence": (SEQUENCE._fields, SEQUENCE_CONTEXT._fields),
+    "content": (CONTENT._fields, CONTENT_CONTEXT._fields),
 }
 BASIC = "signals", "item"
 MOST_FEATURES = WIDTH * len(GROUPS)
@@ -84,6 +93,7 @@ class FeatureLayout(NamedTuple):
     history: int
     attributes: int
     sequence: int
+    content: int
 
 
 def layout_of(groups: tuple[str, ...]) -> FeatureLayout:

@@ -15,7 +15,7 @@ from nextclick.retrieval.scratch import Query, Scratch
 
 
 @inner
-def _append_new(index: IndexArrays, marks: Array, items: Array, count: int, end: int) -> int:
+def append_new(index: IndexArrays, marks: Array, items: Array, count: int, end: int) -> int:
     """Keep the known items from `count` up to `end` that are not before them. Returns the count."""
     first = count
     mark(index, marks, items[:first], PASSED, True)
@@ -49,7 +49,7 @@ def select_candidates(
     if len(scoring.to_rank):
         for at in range(len(scoring.to_rank)):
             items[count + at] = scoring.to_rank[at]
-        return _append_new(index, marks, items, count, count + len(scoring.to_rank))
+        return append_new(index, marks, items, count, count + len(scoring.to_rank))
     if scoring.filters.active:
         for item in accumulator.touched[: accumulator.size[0].touched]:
             accumulator.scores[item] *= (
@@ -64,12 +64,12 @@ def select_candidates(
         best = best_of_history(history, query, scoring, top_k, FROM_HISTORY)
         for at in range(best):
             items[count + at] = u32(top_k.entries[at])
-        count = _append_new(index, marks, items, count, count + best)
+        count = append_new(index, marks, items, count, count + best)
     for ranking in rankings:
         if ranking >= 0:
             found = items[: count + trending], memory.logits
             end = fill_from(index, scoring, ranking, top_k.entries, found, count)
-            count = _append_new(index, marks, items, count, end)
+            count = append_new(index, marks, items, count, end)
     return count
 
 

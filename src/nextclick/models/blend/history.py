@@ -15,6 +15,7 @@ from nextclick.jit import Array, i64, inner, kernel, record, u32
 from nextclick.jit.intrinsics import float_bits
 from nextclick.jit.simd import WIDTH, aligned, aligned_zeros, each, load, rough_log2, save
 from nextclick.models.blend.feature_groups import HISTORY, HISTORY_CONTEXT, log_feature
+from nextclick.models.blend.memory import LEADS
 from nextclick.retrieval.filters import passes
 from nextclick.retrieval.scoring import ScoringContext
 from nextclick.retrieval.scratch import Query, TopK
@@ -49,6 +50,7 @@ class VisitorHistory(NamedTuple):
     sums: Array  # float32 by row, WIDTH each; row 0 stays zero
     slopes: Array  # float32 [4, WIDTH]
     counted: Array  # float32 by type * 2 + repeat, WIDTH each: whether a feature counts the event
+    leads: Array  # uint32: its best items, as the clicks of an empty session
     return_rates: Array  # float32 by item: how often visitors come back to it; may be short
 
 
@@ -73,6 +75,7 @@ def new_history(items: int, return_rates: Array) -> VisitorHistory:
         np.zeros(MOST_EVENTS + 2, np.uint32),
         aligned_zeros(MOST_EVENTS + 2, WIDTH),
         *_tables(),
+        np.zeros(LEADS, np.uint32),
         return_rates,
     )
 

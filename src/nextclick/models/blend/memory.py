@@ -16,6 +16,7 @@ SEEDS = 16  # the best items of the first hop, from which the second starts
 OWN = 16  # the latest distinct items of the query, which are always candidates
 TRENDING = 24  # the most candidates from each ranking by popularity that is used
 FROM_HISTORY = 48  # candidates from the visitor's earlier sessions
+FROM_CONTENT = 20  # candidates whose words are most like the session's
 TILE = 6  # candidates that pass through the network together
 
 MOST_HIDDEN = 64  # units in a layer of the network
@@ -27,7 +28,7 @@ NEIGHBOUR = record(start=np.uint32, distinct=np.uint32, anchor=np.int64)
 
 def most_candidates(shortlist: int, rows: int) -> int:
     """In whole tiles. Training records many rows, and ranks no given items."""
-    most = max(shortlist + 2 * TRENDING + FROM_HISTORY, MAX_CANDIDATES * (rows == 1))
+    most = max(shortlist + 2 * TRENDING + FROM_HISTORY + FROM_CONTENT, MAX_CANDIDATES * (rows == 1))
     return (most + OWN + TILE) // TILE * TILE
 
 
@@ -61,6 +62,8 @@ class Memory(NamedTuple):
     first_hop: Array  # float32 by row: the weighted sum of its signals' shares
     likeliest: Array  # uint32: the best items of the first hop, and then the query's latest
     likeliest_scores: Array  # float64
+    alike: Array  # uint32: the items whose words are most like the session's
+    alike_scores: Array  # float64
     hidden: Array  # float32 [2, TILE, MOST_HIDDEN]
     bias: Array  # float32 [MOST_HIDDEN]: the first layer's, with the context added
     logits: Array  # float32 by candidate
@@ -96,6 +99,8 @@ def new_memory(items: int, window: int, neighbours: int, shortlist: int, rows: i
         first_hop=np.zeros(met, np.float32),
         likeliest=np.zeros(SEEDS + OWN, np.uint32),
         likeliest_scores=np.zeros(SEEDS + OWN),
+        alike=np.zeros(FROM_CONTENT, np.uint32),
+        alike_scores=np.zeros(FROM_CONTENT),
         hidden=aligned_zeros(2, TILE, MOST_HIDDEN),
         bias=aligned_zeros(MOST_HIDDEN),
         logits=np.zeros(candidates, np.float32),

@@ -12,6 +12,7 @@ from nextclick.jit.simd import aligned_zeros
 from nextclick.models.base import Trained
 from nextclick.models.blend.feature_groups import (
     BASIC,
+    CONTENT,
     EVENT,
     GROUPS,
     HISTORY,
@@ -26,9 +27,11 @@ from nextclick.models.blend.weights import is_sound, size_of
 # A task is a sum of these. Each is also the name of its ranker's saved array.
 PURCHASES, OPENINGS = 1, 2
 TASKS = "ranker", "ranker_purchases", "ranker_openings", "ranker_opening_purchases"
+FIXED = len(TASKS)  # kernels find a task's fixed ranker this many rows after its own
 
 _NAMES = dict[str, dict[str, tuple[tuple[str, ...], tuple[str, ...]]]]  # by task, then by group
 _UNTRAINED = *BASIC, "events", "history"
+_TO_LOGIT = 3.5  # 5 ln 2, which undoes the logarithm of a feature
 _TASK = record(
     **dict.fromkeys([*FeatureLayout._fields, "units_one", "units_two", "is_trained"], np.int64)
 )
@@ -40,20 +43,19 @@ class Ranker(NamedTuple):
 
 
 class Rankers(NamedTuple):
-    """As kernels take them: a row for each task."""
+    """As kernels take them: two rows for each task."""
 
     layouts: Array  # the fields of FeatureLayout, its network's units, and `is_trained`
     weights: Array  # float32
 
 
-def fixed_ranker(
-    task: int, groups: tuple[str, ...] = _UNTRAINED, hidden: tuple[int, int] = HIDDEN
-) -> Ranker:
-    """For a log too small to train on: the diffusion's share, nudged by trends and by history."""
+def fixed_ranker(task: int, groups: tuple[str, ...], hidden: tuple[int, int] = HIDDEN) -> Ranker:
+    """For a log too small to train on: diffusion and words, nudged by trends and by history."""
     layout = layout_of(groups)
     weights = aligned_zeros(size_of(shapes(layout.width, hidden)))
     linear = as_network(weights, layout.width).linear
-    linear[ITEM.diffused] = 1.0 if task & OPENINGS else 3.5  # 5 ln 2 undoes the logarithm
+    chance = layout.content + CONTENT.with_behaviour if layout.content else ITEM.diffused
+    linear[chance] = 1.0 if task & OPENINGS else _TO_LOGIT
     linear[[ITEM.trend_minutes, ITEM.trend_hours]] = 0.3
     linear[ITEM.trend_days] = 2.0 * bool(task & OPENINGS)
     linear[ITEM.current] = -0.5 * (not task & OPENINGS)
@@ -96,13 +98,29 @@ def from_arrays(saved: Mapping[str, Array]) -> dict[int, Ranker]:
     return rankers
 
 
-def for_kernels(trained: Mapping[int, Ranker]) -> Rankers:
+def _with_content(ranker: Ranker) -> Ranker:
+    """One that was trained without words gives them no weight, but to bring in rare items."""
+    if "content" in ranker.groups:
+        return ranker
+    groups, width = (*ranker.groups, "content"), layout_of(ranker.groups).width
+    wider = layout_of(groups).width
+    weights = aligned_zeros(size_of(shapes(wider, hidden_of(ranker.weights, width))))
+    network = as_network(weights, wider)
+    for part, old in zip(network, as_network(ranker.weights, width), strict=True):
+        part[: len(old)] = old
+    network.linear[width + CONTENT.lift_if_rare] = _TO_LOGIT
+    return Ranker(groups, weights)
+
+
+def for_kernels(trained: Mapping[int, Ranker], has_content: bool) -> Rankers:
     """A task without a trained ranker gets the fixed one."""
-    layouts = np.zeros(len(TASKS), _TASK)
-    weights = aligned_zeros(len(TASKS), size_of(shapes(MOST_FEATURES, WIDE_HIDDEN)))
-    for task in range(len(TASKS)):
-        ranker = trained.get(task) or fixed_ranker(task)
+    layouts = np.zeros(2 * FIXED, _TASK)
+    weights = aligned_zeros(2 * FIXED, size_of(shapes(MOST_FEATURES, WIDE_HIDDEN)))
+    untrained = _UNTRAINED + ("content",) * has_content
+    for row in range(2 * FIXED):
+        ranker = trained.get(row) or fixed_ranker(row % FIXED, untrained)
+        ranker = _with_content(ranker) if has_content else ranker
         layout = layout_of(ranker.groups)
-        layouts[task] = *layout, *hidden_of(ranker.weights, layout.width), task in trained
-        weights[task, : len(ranker.weights)] = ranker.weights
+        layouts[row] = *layout, *hidden_of(ranker.weights, layout.width), row in trained
+        weights[row, : len(ranker.weights)] = ranker.weights
     return Rankers(layouts, weights)

@@ -54,11 +54,15 @@ def second_hop(
     candidates: Candidates,
     top_k: TopK,
     accumulator: Accumulator,
-    seeds: Array,
+    weighted: tuple[Array, Array],
     most: int,
     span: int,
 ) -> None:
-    """Score the items of up to `most` sessions that hold a seed but no item of the query's."""
+    """Score the items of up to `most` sessions that hold a seed but no item of the query's.
+
+    `weighted` has the seeds and their scores.
+    """
+    seeds, scores = weighted
     mask, own, count, mass = candidates.size[0].mask, query.size[0].own, 0, 0.0
     for number in seeds:
         prefetch(index.items, number)
@@ -75,8 +79,8 @@ def second_hop(
                 top_k.spare[u32(count)] = posting
                 prefetch(index.sessions, session_in(posting))
                 count += (slot_of(candidates, mask, posting) == 0) & (session_in(posting) != own)
-        weight = accumulator.scores[number] / (count - first + 4)
-        mass += accumulator.scores[number]
+        weight = scores[seed] / (count - first + 4)
+        mass += scores[seed]
         for at in range(first, count):
             accumulator.weights[at] = weight
     for at in range(count):

@@ -8,12 +8,12 @@ from threadpoolctl import threadpool_limits
 from nextclick.catalogue.catalogue import Catalogue
 from nextclick.data.events import Events
 from nextclick.index.index import Index
+from nextclick.jit import Array
 from nextclick.models.base import Trained
 from nextclick.models.blend import attributes, history, limits, rankers
 from nextclick.models.blend.examples import collect, stage_starts
 from nextclick.models.blend.feature_groups import BASIC
 from nextclick.models.blend.network import HIDDEN, WIDE_HIDDEN
-from nextclick.models.blend.parameters import BlendSettings
 from nextclick.models.blend.ranker_training import (
     FIRST_TASK,
     LATER_TASK,
@@ -24,13 +24,19 @@ from nextclick.models.blend.ranker_training import (
 from nextclick.models.blend.rankers import OPENINGS, PURCHASES, Ranker, fixed_ranker
 from nextclick.models.blend.sequence.schedule import sequence_models, suits_vectors
 from nextclick.models.blend.sequence.table import prepare_table
+from nextclick.models.blend.settings import BlendSettings
+from nextclick.models.content.index import prepare_content, renew_content
+from nextclick.models.content.search import has_content
 from nextclick.progress import progress
 from nextclick.threads import in_background, thread_count
 
 MAX_CLICKS = 8_000_000  # older clicks are left out of training, which caps its cost
 REPLAYED_SHARE = 0.4
-# Some items lose their vectors in each stage, so that the ranker also learns to judge new items.
+# In each stage some items lose their vectors, and some their words, so that the ranker also learns
+# to judge items without.
 WITHHELD_SHARE = 0.05
+# With words, some lose all their events before the replay, and arrive in it as new products do.
+NEW_SHARE = 0.1
 
 
 def _is_lean(index: Index, has_vectors: bool) -> bool:
@@ -38,12 +44,13 @@ def _is_lean(index: Index, has_vectors: bool) -> bool:
     return has_vectors and not index.total("conversions")
 
 
-def _fixed_rankers(index: Index, has_attributes: bool, has_vectors: bool) -> dict[int, Ranker]:
+def _fixed_rankers(index: Index, described: Trained, has_vectors: bool) -> dict[int, Ranker]:
     """A ranker to start from for each task that the log has, with the features that it has."""
     conversions, has_visitors = index.total("conversions"), index.total("links") > 0
     is_mixed = 0 < conversions < index.total("held_clicks")
     groups = BASIC + ("events",) * is_mixed + ("history",) * has_visitors
-    groups += ("attributes",) * has_attributes + ("sequence",) * has_vectors
+    groups += ("attributes",) * ("ranker_attributes" in described) + ("sequence",) * has_vectors
+    groups += ("content",) * has_content(described)
     goals = (0, PURCHASES) if is_mixed else (PURCHASES * (conversions > 0),)
     starts = (0, OPENINGS) if conversions or has_visitors else (0,)
     hidden = HIDDEN if _is_lean(index, has_vectors) else WIDE_HIDDEN
@@ -51,23 +58,41 @@ def _fixed_rankers(index: Index, has_attributes: bool, has_vectors: bool) -> dic
     return {task: fixed_ranker(task, groups, hidden) for task in tasks}
 
 
+def _from_catalogue(index: Index, catalogue: Catalogue, compared: Trained) -> Trained:
+    """Its words and attributes, with every item numbered in the index, as it is when serving."""
+    if not len(catalogue):
+        return {}
+    numbers = catalogue.number_in(index.vocabulary)
+    items = len(index.vocabulary.ids)
+    index.add_items(items)
+    renew_content(catalogue)
+    words = prepare_content(catalogue, numbers)
+    return compared | words | attributes.prepare_attributes(compared, catalogue, numbers, items)
+
+
+def _without_some_items(events: Events, rows: Array, random: np.random.Generator) -> Array:
+    is_kept = random.random(len(events.item_ids)) >= NEW_SHARE
+    kept: Array = rows[is_kept[events.items[rows]]]
+    return kept
+
+
 def _prepared(
     index: Index,
-    catalogue: Catalogue,
-    untrained: Trained,
+    lasting: Trained,
     sequences: Iterator[Trained],
     random: np.random.Generator,
 ) -> Iterator[Trained]:
     """The model's arrays for the index as it is each time, with the next of the sequence models."""
-    numbers, items = np.empty(0, np.uint32), len(index.vocabulary.ids)
-    if "ranker_attributes" in untrained:
-        numbers = catalogue.number_in(index.vocabulary, add=False)
-    lasting = untrained | attributes.prepare_attributes(untrained, catalogue, numbers, items)
     while True:
         sequence, rates = next(sequences, {}), {"return_rates": history.return_rates(index)}
         if table := prepare_table(sequence, index):
             table["vector_rows"] *= random.random(index.total("items")) >= WITHHELD_SHARE
-        yield lasting | rates | sequence | table
+        words = {}
+        if has_content(lasting):
+            row_of = lasting["content_row_of"]
+            is_withheld = random.random(len(row_of)) < WITHHELD_SHARE
+            words["content_row_of"] = np.where(is_withheld, -1, row_of)
+        yield lasting | rates | sequence | table | words
 
 
 def _train_rankers(
@@ -101,7 +126,9 @@ def train(
     random, own_random = np.random.default_rng(model.seed).spawn(2)
     compared = attributes.choose_attributes(catalogue)
     has_vectors = suits_vectors(events.items[order])
-    fixed, threads = _fixed_rankers(source, bool(compared), has_vectors), thread_count(threads)
+    before, during, threads = order[:-replayed], order[-replayed:], thread_count(threads)
+    if len(catalogue):
+        before = _without_some_items(events, before, random)
     chosen = compared | limits.to_arrays(
         limits.WITH_VECTORS if _is_lean(source, has_vectors) else limits.FULL
     )
@@ -112,10 +139,15 @@ def train(
         in_background(models, threads) as sequences,
     ):
         with progress("Replaying the log", replayed) as advance:
-            index = source.rebuilt(events.take(order[:-replayed]), room=replayed)
-            records = events.take(order[-replayed:]).to_records(index.vocabulary)
-            untrained = chosen | rankers.to_arrays(fixed)
-            prepared = _prepared(index, catalogue, untrained, sequences, random)
-            found = collect(index, records, model, list(fixed), prepared, random, advance)
+            index = source.rebuilt(events.take(before), len(catalogue), room=replayed)
+            begun = before[np.isin(events.sessions[before], events.sessions[during])]
+            records = events.take(np.append(begun, during)).to_records(index.vocabulary)
+            described = _from_catalogue(index, catalogue, compared)
+            fixed = _fixed_rankers(source, described, has_vectors)
+            lasting = chosen | described | rankers.to_arrays(fixed)
+            prepared = _prepared(index, lasting, sequences, random)
+            found = collect(
+                index, records, len(begun), model, list(fixed), prepared, random, advance
+            )
         trained = _train_rankers(found, fixed, random, threads)
         return rankers.to_arrays(trained) | chosen | next(sequences, {}) if trained else {}
