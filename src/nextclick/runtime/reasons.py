@@ -4,6 +4,7 @@ from bisect import bisect_left
 from collections.abc import Iterator
 from datetime import timedelta
 from functools import cached_property
+from itertools import chain, islice
 from typing import Literal, NamedTuple
 
 import msgspec
@@ -189,22 +190,39 @@ class Explainer:
     @cached_property
     def _described(self) -> list[int]:
         """The latest clicked items that are in the catalogue, with or without sessions."""
-        clicks, rows = self._listing.clicks & ITEM_BITS, self._content.rows
-        items = (clicks if len(clicks) else self._history["item"])[::-1]
+        clicks = self._listing.clicks & ITEM_BITS
+        return self._in_catalogue((clicks if len(clicks) else self._history["item"])[::-1])
+
+    def _in_catalogue(self, items: Array) -> list[int]:
+        rows = self._content.rows
         items = items[items < len(rows)]
         return list(dict.fromkeys(items[rows[items] > 0].tolist()))[:COMPARED]
 
-    def _alike(self, item: int, least: float) -> Iterator[Reason]:
+    def _like_one_of(self, item: int, others: list[int], least: float) -> Reason | None:
         _, rows, likeness = self._content
-        sources = {int(rows[source]) - 1: source for source in self._described if source != item}
+        sources = {int(rows[source]) - 1: source for source in others if source != item}
         if not sources or item >= len(rows) or not rows[item]:
-            return
+            return None
         row = int(rows[item]) - 1
         match = likeness.best_match(row, list(sources))
-        if match and match.similarity >= least:
-            source = sources[match.row]
-            text = f"Shares {likeness.in_words(row, match)} with {self._name(source)}"
-            yield Reason("alike", text, 0, self._ids[source])
+        if match is None or match.similarity < least:
+            return None
+        source = sources[match.row]
+        text = f"Shares {likeness.in_words(row, match)} with {self._name(source)}"
+        return Reason("alike", text, 0, self._ids[source])
+
+    def _alike(self, item: int, least: float) -> Iterator[Reason]:
+        if reason := self._like_one_of(item, self._described, least):
+            yield reason
+
+    def _like_a_follower(self, item: int) -> Iterator[Reason]:
+        """The item is like a listed one that visitors opened with the clicked ones."""
+        for bridge in self._in_catalogue(np.array(self._bridges, np.int64)):
+            links = [source for source in self._clicked if self._count(source, bridge, WITH)]
+            if links and (reason := self._like_one_of(item, [bridge], _ALIKE)):
+                text = f"{reason.text}, which others opened with {self._name(links[0])}"
+                yield msgspec.structs.replace(reason, text=text)
+                return
 
     def _own_events(self, item: int) -> Iterator[Reason]:
         if item in self._in_cart:
@@ -242,7 +260,7 @@ class Explainer:
         yield from self._direct(item)
         yield from self._indirect(item)
         if self._model.needs_training and not by_content_alone:  # no other reads the catalogue
-            yield from self._alike(item, _ALIKE)
+            yield from islice(chain(self._alike(item, _ALIKE), self._like_a_follower(item)), 1)
         yield from self._popularity(item)
 
 
