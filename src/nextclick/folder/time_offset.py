@@ -12,6 +12,7 @@ from nextclick.jit import Array
 _OFFSETS = np.arange(-14 * HOUR, 14 * HOUR + 1, 15 * MINUTE)  # every time zone's
 _CLEAR_LEAD = 5  # times as many pairs as at any other offset
 _CHANCE = 1 / 10  # an event that has a partner at a larger share of the offsets proves nothing
+_LONG_ENOUGH = 2 * HOUR
 _SAMPLE = 20_000
 _SECOND_BITS = 36
 
@@ -42,23 +43,18 @@ def _packed(kinds: Array, times: Array) -> Array:
     return packed
 
 
-def _leading_offset(logged: _Timeline, rows: _Timeline, tolerance: int) -> int | None:
-    """The one at which far more rare events have a partner than at any other."""
+def _pairs_by_offset(logged: _Timeline, rows: _Timeline, tolerance: int) -> Array:
+    """How many of the rare events have a partner."""
     sample = logged.take(slice(None, None, len(logged.times) // _SAMPLE + 1))
     shifted = sample.times[:, None] + _OFFSETS  # by event and offset
     has_partner = rows.has_near(sample.kinds[:, None], shifted, tolerance)
     is_rare = has_partner.sum(axis=1) <= 1 + _CHANCE * rows.spans(shifted).sum(axis=1)
-    pairs = has_partner[is_rare].sum(axis=0)
-    runner_up, best = np.argsort(pairs)[-2:]
-    is_clear = pairs[best] >= max(_CLEAR_LEAD * pairs[runner_up], 1)
-    return int(_OFFSETS[best]) if is_clear else None
+    pairs: Array = has_partner[is_rare].sum(axis=0)
+    return pairs
 
 
 def _mostly_pair(logged: _Timeline, rows: _Timeline, tolerance: int) -> bool:
-    """Whether most of the smaller side has a partner, in the period that both cover.
-
-    A short file has no other offset to be compared with, so a lead alone may be chance.
-    """
+    """Whether most of the smaller side has a partner, in the period that both cover."""
     logged = logged.take(rows.spans(logged.times, 2 * tolerance))
     rows = rows.take(logged.spans(rows.times, 2 * tolerance))
     pairs = min(rows.has_near(*logged, tolerance).sum(), logged.has_near(*rows, tolerance).sum())
@@ -81,9 +77,13 @@ def fitting_offset(events: Events, file: Events, blur: int = 0) -> int | None:
     logged = logged.take(rows.spans(logged.times, reach))
     # Where the clocks agree closely, fewer events pair by chance, so more of them are evidence.
     for tolerance in (SAME_CLOCK + blur, TOLERANCE + blur):
-        offset = _leading_offset(logged, rows, tolerance)
-        if offset is None:
+        pairs = _pairs_by_offset(logged, rows, tolerance)
+        runner_up, best = np.argsort(pairs)[-2:]
+        if pairs[best] < max(_CLEAR_LEAD * pairs[runner_up], 1):
             continue
-        if _mostly_pair(logged._replace(times=logged.times + offset), rows, TOLERANCE + blur):
-            return offset
+        # A few pairs may be chance, as may those of a file too short to have other offsets.
+        is_proof = pairs[best] >= _CLEAR_LEAD and np.ptp(rows.times) >= _LONG_ENOUGH
+        on_its_clock = logged._replace(times=logged.times + _OFFSETS[best])
+        if is_proof or _mostly_pair(on_its_clock, rows, TOLERANCE + blur):
+            return int(_OFFSETS[best])
     return None
