@@ -36,7 +36,10 @@ REPLAYED_SHARE = 0.4
 # to judge items without.
 WITHHELD_SHARE = 0.05
 # With words, some lose all their events before the replay, and arrive in it as new products do.
-NEW_SHARE = 0.1
+NEW_SHARE = 0.07
+# Fixed weights with words are good, so few examples should not move them far. The weight decay is
+# this number over that of the examples, within the decays of a first task and a later one.
+EXAMPLES_AT_UNIT_DECAY = 20_000
 
 
 def _is_lean(index: Index, has_vectors: bool) -> bool:
@@ -105,6 +108,9 @@ def _train_rankers(
             # Later tasks have fewer examples, so each starts from the one most like it.
             groups, start = trained.get(task & OPENINGS) or trained.get(0) or fixed[task]
             schedule = LATER_TASK if trained else FIRST_TASK
+            if "content" in groups:
+                decay = min(EXAMPLES_AT_UNIT_DECAY / len(examples.contexts), LATER_TASK.decay)
+                schedule = schedule._replace(decay=max(decay, schedule.decay))
             with progress("Training the ranker", 100) as advance:
                 weights = train_ranker(examples, start, random, threads, advance, schedule)
             trained[task] = Ranker(groups, weights)
