@@ -12,7 +12,7 @@ from nextclick.jit import Array
 from nextclick.models.base import Trained
 from nextclick.models.blend import attributes, history, limits, rankers
 from nextclick.models.blend.examples import collect, stage_starts
-from nextclick.models.blend.feature_groups import BASIC
+from nextclick.models.blend.feature_groups import BASIC, CONTENT, layout_of
 from nextclick.models.blend.network import HIDDEN, WIDE_HIDDEN
 from nextclick.models.blend.ranker_training import (
     FIRST_TASK,
@@ -40,6 +40,8 @@ NEW_SHARE = 0.07
 # Fixed weights with words are good, so few examples should not move them far. The weight decay is
 # this number over that of the examples, within the decays of a first task and a later one.
 EXAMPLES_AT_UNIT_DECAY = 20_000
+# A log understates new products, as nothing listed them. Their learned odds are multiplied by this.
+NEW_ITEM_ODDS = 3
 
 
 def _is_lean(index: Index, has_vectors: bool) -> bool:
@@ -79,23 +81,45 @@ def _without_some_items(events: Events, rows: Array, random: np.random.Generator
     return kept
 
 
+def _arrivals(index: Index, items: Array) -> Array:
+    """By item, the place of its first event among the replayed `items`; 0 if that is not there."""
+    places = np.zeros(index.total("items"), np.int64)
+    distinct, firsts = np.unique(items, return_index=True)
+    places[distinct] = firsts
+    places[index.arrays.items["degree"][: len(places)] > 0] = 0
+    return places
+
+
 def _prepared(
     index: Index,
     lasting: Trained,
+    items: Array,
     sequences: Iterator[Trained],
     random: np.random.Generator,
 ) -> Iterator[Trained]:
-    """The model's arrays for the index as it is each time, with the next of the sequence models."""
-    while True:
+    """The model's arrays for each stage, with the next of the sequence models.
+
+    `items` are those of the replayed events.
+    """
+    row_of = lasting.get("content_row_of")
+    arrivals = items[:0] if row_of is None else _arrivals(index, items)[: len(row_of)]
+    for end in stage_starts(len(items))[1:]:
         sequence, rates = next(sequences, {}), {"return_rates": history.return_rates(index)}
         if table := prepare_table(sequence, index):
             table["vector_rows"] *= random.random(index.total("items")) >= WITHHELD_SHARE
         words = {}
-        if has_content(lasting):
-            row_of = lasting["content_row_of"]
-            is_withheld = random.random(len(row_of)) < WITHHELD_SHARE
+        if row_of is not None:
+            # An item that arrives in a later stage is not on sale yet. It would pass for a new
+            # product that nobody wants.
+            is_withheld = (random.random(len(row_of)) < WITHHELD_SHARE) | (arrivals >= end)
             words["content_row_of"] = np.where(is_withheld, -1, row_of)
         yield lasting | rates | sequence | table | words
+
+
+def _favour_new_items(ranker: Ranker) -> None:
+    first = layout_of(ranker.groups).content
+    if first:  # the linear weights come first, and the feature is 2 for a new item
+        ranker.weights[first + CONTENT.is_new] += np.log(NEW_ITEM_ODDS) / 2
 
 
 def _train_rankers(
@@ -114,6 +138,8 @@ def _train_rankers(
             with progress("Training the ranker", 100) as advance:
                 weights = train_ranker(examples, start, random, threads, advance, schedule)
             trained[task] = Ranker(groups, weights)
+    for ranker in trained.values():
+        _favour_new_items(ranker)
     for task in list(trained):
         if task & ~PURCHASES not in fixed:  # in a log of orders, the next event is a purchase
             trained[task & ~PURCHASES] = trained[task]
@@ -151,7 +177,7 @@ def train(
             described = _from_catalogue(index, catalogue, compared)
             fixed = _fixed_rankers(source, described, has_vectors)
             lasting = chosen | described | rankers.to_arrays(fixed)
-            prepared = _prepared(index, lasting, sequences, random)
+            prepared = _prepared(index, lasting, records["item"][len(begun) :], sequences, random)
             found = collect(
                 index, records, len(begun), model, list(fixed), prepared, random, advance
             )
