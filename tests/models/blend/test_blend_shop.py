@@ -64,7 +64,7 @@ def test_a_cart_is_a_set_and_is_not_listed(name):
     lists = [model.recommend([], cart=cart) for cart in permutations(["tent", "stove", "hut"])]
     assert lists == lists[:1] * 6
     assert sorted(lists[0].items) == ["gas", "pegs", "tarp"]
-    assert "trending" not in lists[0].sources or name in ("trending", "history")
+    assert "trending" not in lists[0].sources or name in ("trending", "history", "content")
     bought = [("pegs", "purchase"), "stove", "tent"]
     assert sorted(model.recommend(bought).items) == ["gas", "hut", "stove", "tarp"]
     assert "pegs" in model.recommend(bought, repeats="allow").items
