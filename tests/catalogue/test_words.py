@@ -86,9 +86,10 @@ def test_what_two_items_share(one, other, expected):
     assert shared(one, other) == expected
 
 
-def test_a_word_that_most_items_have_is_not_named():
-    others = [f"Thing{number} for home" for number in range(50)]
-    assert shared("Pegs for tents", "Rope for tents", *others) == 'the word "tents"'
+def test_bare_numbers_and_what_most_items_have_are_not_named():
+    titles = ["25 pegs for tents", "Rope for tents, 25 m", *(f"Thing{n} for us" for n in range(50))]
+    items = [{"title": title, "category": "Home"} for title in titles]
+    assert shared(*items) == 'the word "tents"'
 
 
 def test_a_long_description_gives_a_bounded_number_of_terms():

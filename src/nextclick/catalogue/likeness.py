@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from difflib import SequenceMatcher
 from functools import cached_property
 from itertools import groupby, pairwise
@@ -58,8 +58,9 @@ def _common_part(word: str, text: str) -> str:
 
 
 def _rarest(weights: dict[str, float]) -> list[str]:
-    """A few words in their own order, without those that are far more common, such as "for"."""
-    best = sorted(weights, key=lambda word: -weights[word])[:_MOST_WORDS]
+    """A few words in their own order, less bare numbers and far more common words like "for"."""
+    telling = [word for word in weights if not word.isdigit()] or list(weights)
+    best = sorted(telling, key=lambda word: -weights[word])[:_MOST_WORDS]
     return [word for word in weights if word in best and 2 * weights[word] >= weights[best[0]]]
 
 
@@ -122,20 +123,22 @@ class Likeness:
         alike = [word for word, terms in zip(words, partial, strict=True) if terms & unnamed]
         return [f'part of the word "{word}"' for word in alike[:1]]
 
-    def _shared_label(self, row: int, name: str, field: np.uint8, shared: Collection[int]) -> str:
+    def _shared_label(self, row: int, name: str, field: np.uint8, shared: set[int]) -> str:
         """The last, which for a category is the narrowest; or nothing."""
         labels = with_labels_apart(self._text(name, row), field).split(SEPARATOR)
         (terms,) = map(_by_text, attribute_terms(name, field, labels))
-        found = [label for label, own in zip(labels, terms, strict=True) if own & set(shared)]
+        found = [label for label, own in zip(labels, terms, strict=True) if own & shared]
         noun = "tag" if name == self._catalogue.role("tags") else _NOUNS.get(field, name)
         return f"the {noun} {found[-1].strip()}" if found else ""
 
     def in_words(self, row: int, match: Match) -> str:
         """Such as: the words "Steel", "kettle" and the brand Acme."""
+        least = max(match.shared.values()) / 4  # a label that most items have says little
+        telling = {term for term, weight in match.shared.items() if weight >= least}
         with self._catalogue.lock:
             fields = described_by(self._catalogue)
             labels = [
-                self._shared_label(row, name, field, match.shared)
+                self._shared_label(row, name, field, telling)
                 for name, field in fields.items()
                 if field not in (TITLE, DESCRIPTION)
             ]
