@@ -17,7 +17,6 @@ from nextclick.folder.stores import REDIS_NOTE, RUNNING, has_sqlite, remove_sqli
 from nextclick.index.clock import NEVER
 from nextclick.progress import notes
 from nextclick.runtime.erasures import ErasedIds
-from nextclick.runtime.orders import Orders
 from nextclick.runtime.statements import Statements
 from nextclick.storage.log import RECORDS_PER_PAGE, START, Cursor, Log
 from nextclick.storage.records import Counted, Erasure, Record, Statement, encode
@@ -113,7 +112,8 @@ def _from_the_model(state: State, recent: list[Record], log: Log) -> _Divergence
 
     records, end = _read(log, START)
     source = _Source(records)
-    events = list(Orders().without_repeats(source.events))
+    # The model knows which report of an order came first, which a mended log may no longer show.
+    events = list(state.writer.orders.reported().without_repeats(source.events))
     events = list(compress(events, ~state.has_replaced(Events.of(events))))
     counted = [each for each in source.counted if each.time > state.placements.counted_until]
     return _Divergence(held, [*source.statements, *events, *counted], end)
