@@ -24,7 +24,6 @@ _NAME = re.compile(r"[A-Za-z0-9_][A-Za-z0-9_.-]{0,63}")
 class ArmDefinition(ServedOptions, kw_only=True):
     """The options in which an arm differs from its placement."""
 
-    model: str | None = None
     share: Annotated[float, Meta(ge=0.001, le=1)] | None = None
 
 
@@ -88,6 +87,7 @@ def arms_of(definition: dict[str, Any]) -> list[Arm]:
     for (name, arm), share in zip(parsed.items(), shares, strict=True):
         options = ListOptions(**{key: getattr(arm, key) for key in OPTION_NAMES})
         has_list = arm.model != NO_LIST
-        model = parse_spec(arm.model) if arm.model and has_list else None
+        options.model = arm.model or None if has_list else None
+        model = parse_spec(options.model) if options.model else None
         arms.append(Arm(name, share, options, model, has_list))
     return arms

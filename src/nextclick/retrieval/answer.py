@@ -18,7 +18,7 @@ from nextclick.retrieval.engine import (
 from nextclick.retrieval.fill import fill_from, fill_from_table, score_fill
 from nextclick.retrieval.filters import ALLOWED, EXCLUDED, PASSED, Filters, exists, mark, passes
 from nextclick.retrieval.list_rules import follow_rules
-from nextclick.retrieval.options import ALLOW, SKIP_BOUGHT, SKIP_SEEN
+from nextclick.retrieval.options import ALLOW, SKIP_SEEN
 from nextclick.retrieval.query import IN_CART, close_query, open_query
 from nextclick.retrieval.rank import rank
 from nextclick.retrieval.scoring import NO_RANKING, ScoringContext, score
@@ -40,7 +40,7 @@ def _forbid_repeats(
     """Clear the scores of the session's items that may not be listed, and mark or unmark them."""
     for at in range(len(clicks) * (repeats != ALLOW)):
         item = item_of(clicks[at])
-        is_repeat = repeats == SKIP_SEEN or (at == current and repeats != SKIP_BOUGHT)
+        is_repeat = repeats == SKIP_SEEN or at == current
         if (is_repeat or type_of(clicks[at])) and item < known:
             scores[item] = 0
             marks[item] = marks[item] | PASSED if on else marks[item] & ~PASSED
@@ -111,7 +111,8 @@ def _answer_one(
         own = score(engine.model, index, engine.scratch, scoring)
     close_query(query)
 
-    repeats, current = request.repeats, _current_place(index, filters, clicks)
+    repeats = request.repeats
+    current = -1 if len(request.to_rank) else _current_place(index, filters, clicks)
     _forbid_repeats(clicks, repeats, current, known, accumulator.scores, marks, True)
     if filters.active:
         for item in accumulator.touched[: accumulator.size[0].touched]:

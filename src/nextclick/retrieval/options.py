@@ -7,13 +7,13 @@ import msgspec
 
 from nextclick.errors import InputError
 
-Repeats: TypeAlias = Literal["skip-last", "skip-seen", "allow"]
+Repeats: TypeAlias = Literal["skip-last", "skip-seen", "allow", "skip-bought", "skip-known"]
 Goal: TypeAlias = Literal["view", "purchase", "revenue"]
 Where: TypeAlias = Mapping[str, Any]
 
 # Kernels know each choice by its position.
 CHOICES: dict[str, tuple[str, ...]] = {"repeats": get_args(Repeats), "goal": get_args(Goal)}
-SKIP_LAST, SKIP_SEEN, ALLOW, SKIP_BOUGHT = range(4)  # `rank` takes the last for skip-last
+SKIP_LAST, SKIP_SEEN, ALLOW, SKIP_BOUGHT, SKIP_KNOWN = range(5)
 VIEW_GOAL, PURCHASE_GOAL, REVENUE_GOAL = range(3)
 
 MAX_N = 2**31 - 1
@@ -41,13 +41,19 @@ class ListOptions(msgspec.Struct, kw_only=True, forbid_unknown_fields=True, omit
     n: int = 20
     """The length of the list."""
 
+    model: str | None = None
+    """The spec of a model that needs no training, such as together, recent, newest, popular or
+    content. By default, the fitted model makes the list."""
+
     goal: Goal = "view"
     """What to rank by: the next event of any type, what the session will cart or buy, or that
     times the price. Views stand in until there are carts or purchases."""
 
     repeats: Repeats = "skip-last"
     """skip-last never lists the current item, and skip-seen no item of the session. Neither lists
-    what the session has carted or bought. allow lists any item."""
+    what the session has carted or bought. skip-bought is skip-last without all that the visitor
+    ever bought, and skip-known without all that they ever opened, carted or bought. allow lists
+    any item."""
 
     fill: bool = True
     """Complete a short list with trending items, and then with those of the item table."""
@@ -85,6 +91,7 @@ class ListOptions(msgspec.Struct, kw_only=True, forbid_unknown_fields=True, omit
 class ListKeywords(TypedDict, total=False):
     """The fields of `ListOptions` but `n`, as keywords."""
 
+    model: str | None
     goal: Goal
     repeats: Repeats
     fill: bool

@@ -9,7 +9,7 @@ from nextclick.errors import InputError, as_list
 from nextclick.index.index import Index
 from nextclick.retrieval.engine import Request
 from nextclick.retrieval.filter_cache import FilterCache
-from nextclick.retrieval.options import MAX_CANDIDATES, SKIP_BOUGHT, SKIP_LAST
+from nextclick.retrieval.options import MAX_CANDIDATES
 from nextclick.runtime.results import Recommendations
 
 _REASONS = {
@@ -46,7 +46,7 @@ class Ranking:
         only = known[np.isin(known, filters.only)] if filters.restricted else known
         return Request(
             max(len(only), 1),
-            SKIP_BOUGHT if request.repeats == SKIP_LAST else request.repeats,
+            request.repeats,
             True,
             filters._replace(only=only, restricted=True, active=True),
             request.goal,

@@ -8,6 +8,7 @@ from collections import Counter
 from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import replace
+from functools import lru_cache
 from typing import Self
 
 import numpy as np
@@ -41,6 +42,7 @@ ITEMS_IN_PLACE = 100  # a larger change is made to a copy of the catalogue
 _SAMPLED_ITEMS = 5000
 _REBUILD_FROM = 20_000  # a batch of this size, and an eighth of the index, is quicker to rebuild
 
+_parsed = lru_cache(maxsize=256)(parse_spec)
 _writers: weakref.WeakSet["Writer"] = weakref.WeakSet()
 _held_for_fork = ExitStack()
 
@@ -111,8 +113,11 @@ class Writer:
     def catalogue(self) -> Catalogue:
         return self.searcher.catalogue
 
-    def searcher_for(self, model: Model) -> Searcher:
-        """A searcher on the same index, for a model without training. The first call is slow."""
+    def searcher_for(self, spec: str | Model | None) -> Searcher:
+        """The searcher for a list's `model` option. The first call for a model is slow."""
+        if spec is None:
+            return self.searcher
+        model = spec if isinstance(spec, Model) else _parsed(spec)
         if model == self.searcher.model:
             return self.searcher
         if found := self._others.get(model):

@@ -36,7 +36,7 @@ class Lister:
         candidates: list[Id] | None,
     ) -> Recommendations:
         writer = self._service.writer
-        searcher = writer.searcher if model is None else writer.searcher_for(model)
+        searcher = writer.searcher_for(options.model or model)
         if not _is_quick(searcher.model, options):
             before_waiting()
         if candidates is None:
