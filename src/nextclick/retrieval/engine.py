@@ -36,6 +36,7 @@ class Needs(NamedTuple):
     sessions: int = 0  # the most that one query can meet
     always: bool = False  # whether it also scores a session without known clicks
     stops_early: bool = False  # whether it costs far less to score only the `wanted` best items
+    lists_bought: bool = False  # whether by default it lists all that the visitor bought earlier
 
 
 class RuleMemory(NamedTuple):
