@@ -307,10 +307,11 @@ class Run:
     # Upkeep and accidents
 
     def snapshot(self):
-        """An erasure starts one."""
-        session = self.site.new_id("session")
-        self.report([self.site.click((session, None))])
-        self.erase("sessions", session)
+        """Erasing a link starts one. An erased click leaves the log, so a swap could miss it."""
+        session, visitor = self.site.new_id("session"), self.site.new_id("visitor")
+        body = {"session_id": session, "visitor_id": visitor}
+        self.servers[0].http.post("/v1/recommend", json=body).raise_for_status()
+        self.servers[0].http.delete(f"/v1/visitors/{visitor}").raise_for_status()
         for server in self.servers:
             wait_for(lambda server=server: server.metric("unsaved_events") == 0)
 
