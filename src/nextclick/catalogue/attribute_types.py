@@ -11,10 +11,20 @@ import numpy as np
 
 from nextclick.catalogue.availability import is_available, stock_columns
 from nextclick.catalogue.change import CatalogueChange, Cells
+from nextclick.catalogue.column import Values
 from nextclick.catalogue.prices import decimal_mark, read_price
-from nextclick.catalogue.roles import ROLES, is_identifier, is_price, is_prose, plain
+from nextclick.catalogue.roles import (
+    ROLES,
+    is_dated,
+    is_identifier,
+    is_price,
+    is_prose,
+    is_scheduled,
+    plain,
+)
 from nextclick.catalogue.values import BOOLEANS, TEXT, Value, as_text, decode, encode, shortened
 from nextclick.data.text_arrays import Texts
+from nextclick.data.timestamps import to_text
 from nextclick.errors import InputError
 from nextclick.jit import Array
 
@@ -25,6 +35,7 @@ _Reader: TypeAlias = Callable[[Value], Value]
 _COMMA_LISTS = re.compile("tags|categories|genres|keywords|labels|collections|kategorien")
 _NUMERIC = re.compile(r"-?(?!0\d)[\d.,'\u2019\s]{1,24}(e[-+]?\d\d?)?", re.IGNORECASE)
 _MISSING = frozenset(["", "-", "n/a", "na", "#n/a", "nan", "null", "none", "\\n"])
+_DAY_AND_MONTH = re.compile(r"\d\d?[-/.]\d\d?[-/.](\d{4}|(?P<short>\d\d))(\s.*)?")
 _FLAGS = Texts.of([encode(False), encode(True)])
 
 
@@ -137,6 +148,62 @@ def _typed(name: str, cells: Cells, from_text: bool, reject: Reject) -> Cells:
     return cells if faults else Cells(cells.positions, readings.take(numbers))
 
 
+def _has_day_and_month(name: str, text: str) -> bool:
+    """With a year of two digits it may be a version or a size, unless the name says otherwise."""
+    match = _DAY_AND_MONTH.fullmatch(text)
+    return _is_missing(text) or bool(match and (is_dated(name) or not match["short"]))
+
+
+def _in_iso(name: str, cells: Cells, order: str | None, doubt: Reject) -> Cells:
+    """Dates such as 25/03/2024 in ISO 8601, as only their whole column shows how to read them."""
+    if is_identifier(name) or not _all_texts(cells.values, partial(_has_day_and_month, name)):
+        return cells
+    from nextclick.catalogue.dates import read_periods
+
+    distinct, numbers = cells.values.distinct()
+    starts, ends = read_periods(distinct, order)
+    unclear = np.isnan(starts) & np.isfinite(read_periods(distinct, "day-first")[0])
+    if unclear.any() and np.isfinite(read_periods(distinct, "month-first")[0][unclear]).all():
+        example = shortened(decode(distinct[int(unclear.argmax())]))
+        doubt(
+            cells.positions[unclear[numbers]],
+            f"in the column {name!r}, {example} could have the day or the month first; write it "
+            "as YYYY-MM-DD, or read the table with --dates day-first or --dates month-first",
+        )
+        return cells
+    written = list(distinct)
+    for at in np.flatnonzero(np.isfinite(starts)):
+        day, clock, _ = to_text(int(starts[at])).split()
+        written[at] = encode(day if ends[at] > starts[at] else f"{day}T{clock}Z")
+    return Cells(cells.positions, Texts.of(written).take(numbers))
+
+
+def _check_schedule(name: str, cells: Cells, reject: Reject) -> None:
+    """A date that cannot be read would keep an item listed, or on sale, for good."""
+    values = Values(name)
+    codes = values.dictionary.add(cells.values)
+    unread = np.isnan(np.add(*values.periods()))
+    for code in np.flatnonzero(unread):
+        unread[code] = not _is_missing(values[code])
+    if unread.any():
+        reject(
+            cells.positions[unread[codes]],
+            f"in the column {name!r}, {shortened(values[int(unread.argmax())])} is not a date; "
+            "write one such as 2024-03-25 or 2024-03-25T18:00Z, and a period as start/end",
+        )
+
+
+def _dated(
+    name: str, cells: Cells, order: str | None, reject: Reject, remark: Reject | None
+) -> Cells:
+    if is_scheduled(name) or (remark is None and is_dated(name)):
+        remark = reject
+    cells = _in_iso(name, cells, order, remark or (lambda *_: None))
+    if is_scheduled(name) and len(cells.values.data):
+        _check_schedule(name, cells, reject)
+    return cells
+
+
 def _availability(table: CatalogueChange, reject: Reject) -> Cells | None:
     """For the items that have a column of stock: available unless one says that they are not."""
     stated, available = np.zeros(len(table), bool), np.ones(len(table), bool)
@@ -150,7 +217,12 @@ def _availability(table: CatalogueChange, reject: Reject) -> Cells | None:
 
 
 def understood(
-    table: CatalogueChange, reject: Reject, title: str | None = None, from_text: bool = False
+    table: CatalogueChange,
+    reject: Reject,
+    title: str | None = None,
+    from_text: bool = False,
+    dates: str | None = None,
+    remark: Reject | None = None,
 ) -> CatalogueChange:
     """With prices as numbers, lists as lists, and `available` worked out.
 
@@ -159,13 +231,16 @@ def understood(
         reject: Called for values that cannot be read.
         title: The column that becomes `title`.
         from_text: The source has no types, so numbers and booleans are told by their looks.
+        dates: day-first or month-first, for columns that do not show which.
+        remark: Called for dates that stay text, as they could be read both ways.
     """
     columns = {}
     for name, cells in table.columns.items():
         short = "title" if name == title else re.sub(r"^g:|:(token|float)(_seq)?$", "", name)
-        columns["available" if plain(name) == "available" else short] = (
-            cells if name == title else _typed(name, cells, from_text, reject)
-        )
+        typed = cells
+        if name != title:
+            typed = _typed(name, _dated(name, cells, dates, reject, remark), from_text, reject)
+        columns["available" if plain(name) == "available" else short] = typed
     table = replace(table, columns=columns)
     if (available := _availability(table, reject)) is not None:
         columns["available"] = available

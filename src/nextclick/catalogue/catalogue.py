@@ -21,15 +21,18 @@ from nextclick.catalogue.change import (
 )
 from nextclick.catalogue.column import Column, Values
 from nextclick.catalogue.report import ItemReport
-from nextclick.catalogue.roles import means_the_same, plain, with_role
+from nextclick.catalogue.roles import ROLES, means_the_same, plain, with_role
+from nextclick.catalogue.schedule import PRICE, REGULAR_PRICE, Schedule
 from nextclick.catalogue.values import Kind, Value, decode, encode, shortened
 from nextclick.data.id_texts import IdTexts
 from nextclick.data.ids import NONE, Id, Vocabulary, checked_id, plain_id
 from nextclick.data.text_arrays import Dictionary, Texts
+from nextclick.data.timestamps import wall_clock
 from nextclick.errors import InputError
 from nextclick.jit import Array
 
 MAX_ATTRIBUTES = 500
+ALL_FIELDS = "*"
 
 _MOST_STATUSES = 32
 
@@ -102,14 +105,30 @@ class Catalogue:
 
     def role(self, role: str) -> str | None:
         """The attribute for one of the ROLES, such as the title or the price, if there is one."""
-        return with_role(role, self.columns)
+        if role != "published":
+            return with_role(role, self.columns)
+        named = [name for name in self.columns if plain(name) in ROLES[role]]
+        return with_role(role, [name for name in named if self.columns[name].values.holds_dates()])
+
+    def published(self, rows: Array | slice = slice(None)) -> Array:
+        """The date of each row in microseconds, as float64 with NaN for none."""
+        rows = np.arange(self.rows)[rows] if isinstance(rows, slice) else rows
+        column = self.columns.get(self.role("published") or "")
+        return column.periods(rows)[0] if column else np.full(len(rows), np.nan)
+
+    def schedule(self) -> Schedule:
+        """Today's sales and expiry say nothing of the past, so a catalogue for history has none."""
+        price = self.role(PRICE)
+        if not self.ignores_stock:
+            return Schedule(self.columns, price)
+        return Schedule({price: self.columns[price]} if price else {}, price)
 
     def find_name(self, name: str) -> str | None:
         """The attribute of this name, whatever its case and spacing, or else of this role."""
         if name in self.columns:
             return name
         alike = (known for known in self.columns if plain(known) == plain(name) != "")
-        return next(alike, None) or self.role(name)
+        return next(alike, None) or self.role(PRICE if name == REGULAR_PRICE else name)
 
     def name_of(self, name: str) -> str:
         if (found := self.find_name(name)) is None:
@@ -119,9 +138,12 @@ class Catalogue:
             )
         return found
 
-    def name_for_writing(self, name: str) -> str:
+    def name_for_writing(self, name: str, example: Value = None) -> str:
         """As `find_name`. A new column with a role's name would take the role from all items."""
         found = self.find_name(name)
+        is_status = tells_status(name) and is_available(name, example) is not None
+        if found and is_status and not tells_status(found):  # `published`, as a flag
+            return name
         return found if found and means_the_same(name, found) else name
 
     def kinds(self) -> dict[str, Kind]:
@@ -132,22 +154,39 @@ class Catalogue:
         with self.lock:
             columns = self.columns.items() if row != NONE else ()
             held = {name: column[row] for name, column in columns if column.codes[row]}
-            if held and self.status_columns():
+            if held and (self.status_columns() or self.role("expiration_date")):
                 held["available"] = bool(self.listable(slice(row, row + 1))[0])
             return held
 
+    def shown(self, name: str, rows: Array) -> Texts:
+        """An attribute's stored values as a card has them. The price is the one in force."""
+        is_price = "price" in plain(name)
+        prices = self.schedule().shown(name, rows, wall_clock()) if is_price else None
+        return self.columns[self.name_of(name)].stored(rows) if prices is None else prices
+
     def fields(self, items: Sequence[Id], names: Iterable[str]) -> list[dict[str, Value]]:
-        """Some attributes of each item under the names asked for, with None for what it lacks."""
-        rows = self.find(IdTexts.of(items).texts).tolist()
+        """What a card shows of each item, under the names asked for. None is what it lacks."""
+        rows, names = self.find(IdTexts.of(items).texts), list(names)
+        places = np.flatnonzero(rows != NONE)
         with self.lock:
-            found = {name: self.columns.get(self.find_name(name) or "") for name in names}
-            return [
-                {name: c[row] if c and row != NONE else None for name, c in found.items()}
-                for row in rows
-            ]
+            cards = [self.get(item) if ALL_FIELDS in names else {} for item in items]
+            named = [name for name in names if name != ALL_FIELDS]
+            held = [name for name in self.columns if ALL_FIELDS in names and name != "available"]
+            for name in held + named:
+                values: dict[int, Value] = {}
+                if self.find_name(name):
+                    shown = map(decode, self.shown(name, rows[places]))
+                    values = dict(zip(places.tolist(), shown, strict=True))
+                for place, card in enumerate(cards):
+                    if name in named or name in card:
+                        card[name] = values.get(place)
+            return cards
 
     def title(self, item: Id) -> str:
-        title = self.fields([item], ["title"])[0]["title"] if self.rows else None
+        row = self.row_of(item)
+        with self.lock:
+            column = self.columns.get(self.find_name("title") or "")
+            title = column[row] if column and row != NONE else None
         return str(item if title is None else title)
 
     def status_columns(self) -> list[str]:
@@ -159,8 +198,8 @@ class Catalogue:
             if any(_says(name, text) is not None for text in column.values.dictionary.texts)
         ]
 
-    def listable(self, rows: Array | slice) -> Array:
-        """Whether lists may hold the items of these rows."""
+    def listable(self, rows: Array | slice, now: int | None = None) -> Array:
+        """Whether lists may hold the items of these rows, by default at present."""
         states = self.states[: self.rows][rows]
         if self.ignores_stock:
             return np.ones(len(states), bool)
@@ -170,12 +209,18 @@ class Catalogue:
             codes = column.codes[: self.rows][rows].copy()
             texts = column.values.dictionary.texts
             fits &= np.array([_says(name, text) is not False for text in texts])[codes]
+        if self.role("expiration_date"):
+            held = slice(*rows.indices(self.rows)) if isinstance(rows, slice) else rows
+            fits &= ~self.schedule().has_expired(held, wall_clock() if now is None else now)
         return fits
 
     def check(self, attributes: Mapping[str, Any]) -> dict[str, Value]:
         """One item's attributes as they will be held, with prices as numbers and `available`."""
         self.check_names(attributes)
-        named = {self.name_for_writing(str(name)): value for name, value in attributes.items()}
+        named = {
+            self.name_for_writing(str(name), decode(encode(value, str(name)))): value
+            for name, value in attributes.items()
+        }
         columns = understood(CatalogueChange.of([0], [named]), _refuse).columns
         self.check_names(columns)
         return {name: decode(cells.values[0]) for name, cells in columns.items()}

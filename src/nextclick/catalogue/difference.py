@@ -6,6 +6,7 @@ import numpy as np
 
 from nextclick.catalogue.catalogue import Catalogue
 from nextclick.catalogue.change import ABSENT, PRESENT, CatalogueChange, Cells, ItemCounts, Stated
+from nextclick.catalogue.values import decode
 from nextclick.data.ids import NONE
 from nextclick.errors import InputError
 from nextclick.jit import Array
@@ -56,7 +57,10 @@ def changes_for(
 
 
 def _merge(catalogue: Catalogue, table: CatalogueChange) -> CatalogueChange:
-    names = {name: catalogue.name_for_writing(name) for name in table.columns}
+    names = {
+        name: catalogue.name_for_writing(name, decode(next(filter(None, cells.values), b"")))
+        for name, cells in table.columns.items()
+    }
     if len(set(names.values())) == len(names):
         table = replace(table, columns={names[n]: cells for n, cells in table.columns.items()})
     rows = catalogue.find(table.ids)

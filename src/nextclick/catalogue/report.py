@@ -19,7 +19,7 @@ class ItemReport:
         layout: Its maker or form, where that matters to how it is read.
         id_column: The column that was joined to the log.
         attributes: The type of each attribute.
-        roles: The attributes for the title, price, link, image, variant group and category.
+        roles: The attributes for the title, price, link, image, category, date and the like.
         availability: The columns that say whether an item is available.
         coverage: How much of the log it describes, if there was one.
     """
@@ -56,7 +56,7 @@ class ItemReport:
         if self.roles:
             roles = ", ".join(f"{role} is {name!r}" for role, name in self.roles.items())
             lines.append(f"The {roles}.".replace("variant is", "variant group is"))
-        for kind in ("text", "number", "boolean", "list"):
+        for kind in ("text", "number", "date", "boolean", "list"):
             if names := [name for name, held in self.attributes.items() if held == kind]:
                 lines.append(f"Read as {kind}: {', '.join(names)}.")
         return lines

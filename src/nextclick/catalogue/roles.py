@@ -22,6 +22,14 @@ _ROLES = {
     "tags": "tags tag producttags keywords schlagwörter étiquettes etiquetas",
     "description": "description productdescription itemdescription bodyhtml shortdescription "
     "summary abstract excerpt overview body beschreibung descripción descrizione descrição",
+    "published": "published publishedat publisheddate publishdate datepublished publicationdate "
+    "pubdate firstpublishedat releasedate releasedat released launchdate postdate createdat "
+    "datecreated createddate creationdate created dateadded addedat dateadd date",
+    "expiration_date": "expirationdate",
+    "sale_price": "saleprice",
+    "sale_start": "salepriceeffectivedate datesalepricestarts dateonsalefrom salestart",
+    "sale_end": "salepriceeffectivedate datesalepriceends dateonsaleto saleend",
+    "compare_at": "compareatprice variantcompareatprice",
 }
 ROLES = {role: names.split() for role, names in _ROLES.items()}
 _STAND_INS = ("genres", "genre", "type")  # they do for a category, but are not one
@@ -54,6 +62,15 @@ def means_the_same(name: str, column: str) -> bool:
 
 def is_price(name: str) -> bool:
     return plain(name) in ROLES["price"] or plain(name).endswith("price")
+
+
+def is_scheduled(name: str) -> bool:
+    """Whether its dates change what is listed, or at what price."""
+    return plain(name) in ROLES["expiration_date"] + ROLES["sale_start"] + ROLES["sale_end"]
+
+
+def is_dated(name: str) -> bool:
+    return is_scheduled(name) or plain(name) in ROLES["published"]
 
 
 def is_identifier(name: str) -> bool:

@@ -50,6 +50,24 @@ def by_levels(text: str) -> str:
     )
 
 
+def _with_slashed_levels(member: str) -> str:
+    if ">" in member or "/" not in member:
+        return _with_levels(member)
+    return member + SEPARATOR + _with_levels(slashes_as_levels(member))
+
+
+def slashes_as_levels(path: str) -> str:
+    return " > ".join(path_levels(path.strip("/ ").replace("/", ">")))
+
+
+def by_category_levels(text: str) -> str:
+    """As `by_levels`, and "a/b/c/" is a path too."""
+    return "\0".join(
+        SEPARATOR.join(map(_with_slashed_levels, value.split(SEPARATOR)))
+        for value in by_members(text).split("\0")
+    )
+
+
 def by_words(text: str) -> str:
     """Without markup, case, accents and punctuation."""
     return folded(without_markup(text)).replace(" ", SEPARATOR)

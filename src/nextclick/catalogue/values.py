@@ -9,7 +9,7 @@ from nextclick.errors import InputError
 
 Scalar: TypeAlias = str | bool | int | float
 Value: TypeAlias = Scalar | tuple[str, ...] | None
-Kind: TypeAlias = Literal["text", "number", "boolean", "list"]
+Kind: TypeAlias = Literal["text", "number", "boolean", "list", "date"]  # a date is stored as text
 
 # A stored value is one of these letters and then its text. A missing one is empty.
 TEXT, NUMBER, BOOLEAN, LIST = b"tnbl"

@@ -1,29 +1,40 @@
 """Conditions on attributes: their limits, their meaning, and which rows meet them."""
 
+import math
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
 
 from nextclick.catalogue.column import Values
 from nextclick.catalogue.prices import as_number
-from nextclick.catalogue.roles import is_price
-from nextclick.catalogue.terms import by_levels, by_members, path_levels
+from nextclick.catalogue.roles import ROLES, is_price, plain
+from nextclick.catalogue.terms import (
+    Splitter,
+    by_category_levels,
+    by_levels,
+    by_members,
+    path_levels,
+    slashes_as_levels,
+)
 from nextclick.catalogue.values import BOOLEANS, Scalar, as_text, checked_scalar, shortened
 from nextclick.data.ids import NONE
 from nextclick.data.text_arrays import Texts
+from nextclick.data.timestamps import to_microseconds
+from nextclick.data.units import DAY, HOUR, MINUTE, SECOND
 from nextclick.errors import InputError
 from nextclick.jit import Array
 
 MAX_CONDITIONS, MAX_VALUES, MAX_CHARACTERS = 32, 10_000, 500_000
 
 _BOUNDS = {"min": np.greater_equal, "max": np.less_equal}
+_UNITS = {"s": SECOND, "m": MINUTE, "h": HOUR, "d": DAY, "w": 7 * DAY}
 
 
 def _operands(operand: Any) -> list[Any]:
-    plain = operand.tolist() if hasattr(operand, "tolist") else operand
-    return list(plain) if isinstance(plain, list | tuple | set | frozenset) else [plain]
+    given = operand.tolist() if hasattr(operand, "tolist") else operand
+    return list(given) if isinstance(given, list | tuple | set | frozenset) else [given]
 
 
 def check_where(where: Any) -> None:
@@ -53,7 +64,12 @@ def check_where(where: Any) -> None:
 
 
 def _mismatch(values: Values, problem: str) -> InputError:
-    holds = {"number": "numbers", "boolean": "true or false", "list": "lists of texts"}
+    holds = {
+        "number": "numbers",
+        "boolean": "true or false",
+        "list": "lists of texts",
+        "date": "dates",
+    }
     example = f", such as {shortened(values[1])}" if values.kind() == "text" else ""
     kind = holds.get(values.kind(), "text")
     return InputError(f"the attribute {values.name!r} holds {kind}{example}, so {problem}")
@@ -63,9 +79,40 @@ def _number(values: Values, operand: Scalar) -> float | None:
     return as_number(operand, is_price(values.name)) if isinstance(operand, str) else float(operand)
 
 
+def _time(name: str, key: str, operand: Scalar) -> int:
+    """A day as `max` includes all of it."""
+    if not (match := re.fullmatch(r"\d{4}-\d\d-\d\d(.*)", str(operand))):
+        raise InputError(
+            f"{name} takes min and max in ISO 8601, such as 2024-03-25 or 2024-03-25T18:00Z, "
+            f"not {shortened(operand)}"
+        )
+    is_whole_day = key == "max" and not match[1]
+    return to_microseconds(operand) + (DAY - 1 if is_whole_day else 0)
+
+
+def _duration(name: str, operand: Any) -> int:
+    match = re.fullmatch(r"(\d{1,6}(?:\.\d+)?) ?([smhdw])", str(operand))
+    if not match or not float(match[1]):
+        raise InputError(
+            f'{name} takes within as a number above 0 and s, m, h, d or w, such as "24h" or "7d", '
+            f"not {shortened(operand)}"
+        )
+    return round(float(match[1]) * _UNITS[match[2]])
+
+
+def check_ordered(values: Values) -> None:
+    """Refuse an attribute that has neither dates nor numbers."""
+    if values.kinds() and not (values.holds_dates() or values.has_numbers()):
+        raise _mismatch(values, "min and max cannot apply to it")
+
+
+def _levels_of(values: Values) -> Splitter:
+    return by_category_levels if plain(values.name) in ROLES["category"] else by_levels
+
+
 def _is_term(values: Values, text: str) -> bool:
     sought = Texts.of([text.encode(errors="replace")])
-    return bool(values.terms(by_levels).dictionary.find(sought)[0] != NONE)
+    return bool(values.terms(_levels_of(values)).dictionary.find(sought)[0] != NONE)
 
 
 class _OneOf:
@@ -85,6 +132,8 @@ class _OneOf:
             if kinds == {"number"} and number is None:
                 raise _mismatch(values, f"it cannot be {shortened(scalar)}")
             terms.add(" > ".join(path_levels(text)) if ">" in text else text)
+            if "/" in text and _levels_of(values) is by_category_levels:
+                terms.add(slashes_as_levels(text))
             if "list" in kinds and re.search("[|,]", text) and not _is_term(values, text):
                 terms.update(part.strip() for part in re.split("[|,]", text))  # as a file has it
             if isinstance(scalar, bool):
@@ -104,7 +153,7 @@ class _OneOf:
             return
         if values.kinds() and values.kinds() <= {"text", "list"}:
             words = Texts.of([word.encode() for word in BOOLEANS if len(word) > 2])
-            terms = values.terms(by_levels).dictionary
+            terms = values.terms(_levels_of(values)).dictionary
             is_flag = isinstance(operands[0], bool)
             if (terms.find(Texts.joined([self._terms] + [words] * is_flag)) < len(terms)).any():
                 return
@@ -116,7 +165,7 @@ class _OneOf:
     def __call__(self, codes: Array) -> Array:
         values, fits = self._values, np.zeros(len(codes), bool)
         if values.kinds() != {"number"}:
-            terms = values.terms(by_levels)
+            terms = values.terms(_levels_of(values))
             fits = terms.have_any(codes, terms.dictionary.find(self._terms))
         if len(self._numbers):
             numbers = values.numbers()[codes]
@@ -126,12 +175,17 @@ class _OneOf:
 
 
 class Condition:
-    """One entry of a `where`. An item without the attribute meets no condition on it."""
+    """One entry of a `where`. An item without the attribute meets no condition on it.
+
+    Attributes:
+        within: The microseconds before the present in which a date must lie, if it must.
+    """
 
     def __init__(self, values: Values, condition: Any) -> None:
         self._values = values
         self._wanted = self._unwanted = None
-        self._bounds: dict[str, float] = {}
+        self._bounds: list[tuple[str, Callable[[], Array], float]] = []
+        self.within: int | None = None
         if not isinstance(condition, Mapping):
             self._wanted = _OneOf(values, condition)
             return
@@ -139,22 +193,37 @@ class Condition:
         for key, operand in condition.items():
             if key == "not":
                 self._unwanted = _OneOf(values, operand)
-            elif key not in _BOUNDS:
-                raise InputError(f"{name} takes min and max, or not, but no {shortened(key)}")
-            elif (bound := _number(values, checked_scalar(name, operand))) is None:
-                raise InputError(f"{name} takes min and max with numbers, not {shortened(operand)}")
-            elif values.kinds() and not values.has_numbers():
-                raise _mismatch(values, "min and max cannot apply to it")
+            elif key == "within":
+                self.within = _duration(name, operand)
+                if values.kinds() and not values.holds_dates():
+                    raise _mismatch(values, "within cannot apply to it; write dates as YYYY-MM-DD")
+            elif key in _BOUNDS:
+                self._add_bound(name, key, checked_scalar(name, operand))
             else:
-                self._bounds[key] = bound
+                raise InputError(
+                    f"{name} takes min and max, within, or not, but no {shortened(key)}"
+                )
 
-    def __call__(self, codes: Array) -> Array:
-        """Whether the value of each of these codes meets it."""
+    def _add_bound(self, name: str, key: str, operand: Scalar) -> None:
+        values, number = self._values, _number(self._values, operand)
+        if values.holds_dates() and (number is None or "number" not in values.kinds()):
+            self._bounds.append((key, values.times, _time(name, key, operand)))
+            return
+        if number is None and values.has_numbers():
+            raise InputError(f"{name} takes min and max with numbers, not {shortened(operand)}")
+        check_ordered(values)
+        self._bounds.append((key, values.numbers, math.nan if number is None else number))
+
+    def __call__(self, codes: Array, now: int) -> Array:
+        """Whether the value of each of these codes meets it at this time."""
         if len(codes) > len(self._values):
-            return self(np.arange(len(self._values), dtype=np.uint32))[codes]
+            return self(np.arange(len(self._values), dtype=np.uint32), now)[codes]
         fits: Array = codes > 0 if self._wanted is None else self._wanted(codes)
         if self._unwanted is not None:
             fits &= ~self._unwanted(codes)
-        for key, bound in self._bounds.items():
-            fits &= _BOUNDS[key](self._values.numbers()[codes], bound)
+        for key, by_code, bound in self._bounds:
+            fits &= _BOUNDS[key](by_code()[codes], bound)
+        if self.within is not None:
+            times = self._values.times()[codes]
+            fits &= (now - self.within < times) & (times <= now)
         return fits

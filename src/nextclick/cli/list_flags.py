@@ -37,7 +37,8 @@ class ListFlags:
     """An item that may be listed."""
 
     where: list[str] | None = None
-    """A condition such as category=Tents, colour!=red, price<=50 or brand=@current."""
+    """A condition such as category=Tents, colour!=red, price<=50, brand=@current,
+    price>=@current or "published within 24h"."""
 
     at_most: list[str] | None = None
     """How many listed items may share a value, as in brand=2. brand=any lifts a cap."""
@@ -75,8 +76,10 @@ def parse_where(conditions: list[str] | None) -> dict[str, Any]:
     """Conditions such as price<=50. Several values for one attribute mean any of them."""
     where: dict[str, Any] = {}
     for condition in conditions or []:
-        if not (match := re.fullmatch(r"(.+?)(<=|>=|!=|=)(.*)", condition)):
-            raise InputError(f"a condition is name=value, or has !=, <= or >=, not {condition!r}")
+        if not (match := re.fullmatch(r"(.+?)(<=|>=|!=|=| within )(.*)", condition)):
+            raise InputError(
+                f"a condition is name=value, or has !=, <=, >= or within, not {condition!r}"
+            )
         name, sign, value = map(str.strip, match.groups())
         is_value = sign == "=" and value != CURRENT
         entry = where.setdefault(name, [] if is_value else {})
@@ -86,6 +89,8 @@ def parse_where(conditions: list[str] | None) -> dict[str, Any]:
             entry.append(value)
         elif value == CURRENT and sign in ("=", "!="):
             entry["same"] = sign == "="
+        elif sign == "within":
+            entry["within"] = value
         elif sign == "!=":
             entry.setdefault("not", []).append(value)
         else:

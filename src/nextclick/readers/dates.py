@@ -5,34 +5,17 @@ import re
 import numpy as np
 import polars as pl
 
+from nextclick.catalogue.dates import order_shown, read_iso, read_spelled
 from nextclick.data import timestamps as moment
-from nextclick.data.units import DAY, SECOND
+from nextclick.data.units import DAY
 from nextclick.errors import InputError
 from nextclick.readers.options import ReadOptions
 from nextclick.readers.parts import shown
 
 _UNIT_NAMES = {"s": "seconds", "ms": "milliseconds", "us": "microseconds", "ns": "nanoseconds"}
 _SERIAL_1970 = 25_569  # spreadsheets count days from 30 December 1899
-_MONTH_NAMES = "january february march april may june july august september october november"
-_MONTHS = {
-    name[:length]: str(number)
-    for number, name in enumerate([*_MONTH_NAMES.split(), "december"], 1)
-    for length in (3, 4, 9)
-}
-_ISO = re.compile(r"\d{4}-\d\d-\d\d([T ])\d\d:\d\d:\d\d(\.\d+)?(Z| UTC| ?[+-]\d\d:?\d\d)?")
 _NUMBER = re.compile(r"-?\d[\d,]*(\.\d*)?([eE]\+?\d+)?")
 _COMPACT = r"^((?:19|20)\d\d)(0[1-9]|1[0-2])([0-3]\d)(?:[Tt]?([0-2]\d)([0-5]\d)([0-5]\d)?([Zz]?))?$"
-_SPELLED = r"""(?x)^
-    (?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,?\s+)?
-    (?P<a>[0-9]{1,4}|[a-z]{3,9}) (?:st|nd|rd|th)? [-/.\s]+
-    (?P<b>[0-9]{1,2}|[a-z]{3,9}) (?:st|nd|rd|th)? [-/.,\s]+
-    (?P<c>[0-9]{1,4})
-    (?: (?:t|[,:\s]+|\sat\s) (?P<hour>[0-9]{1,2}) : (?P<minute>[0-5][0-9])
-        (?: : (?P<second>[0-5][0-9]|60) (?:[.,](?P<fraction>[0-9]+))? )?
-        (?: \s* (?P<half>[ap])\.?m\.? )?
-        \s* (?:z|utc|gmt)?
-        (?: (?P<sign>[-+]) (?P<zone_hour>[01][0-9]) :? (?P<zone_minute>[0-5][0-9])? )?
-    )?$"""
 
 
 def is_clock(value: object) -> bool:
@@ -43,61 +26,6 @@ def is_clock(value: object) -> bool:
 def looks_like_time(value: object) -> bool:
     dated = r"\d{1,4}[-/.]\w{1,3}[-/.]\d{2,4}(\b|T).*|.*\d:\d\d\b.*"
     return bool(re.fullmatch(rf"{dated}|1\d{{9}}(\d{{3}}){{0,3}}(\.\d+)?", str(value)[:60]))
-
-
-def _spelled(text: pl.Series) -> tuple[pl.Series, pl.Series]:
-    """Any usual spelling, read with the day first and with the month first."""
-    fields = text.str.to_lowercase().str.extract_groups(_SPELLED).struct.unnest()
-    a, b, c = pl.col("a"), pl.col("b"), pl.col("c")
-
-    def number(name: str) -> pl.Expr:
-        return pl.col(name).cast(pl.Int64).fill_null(0)
-
-    def date(year: pl.Expr, month: pl.Expr, day: pl.Expr) -> pl.Expr:
-        century = pl.when(year >= "70").then(pl.lit("19")).otherwise(pl.lit("20"))
-        digits = year.str.len_bytes()
-        full = pl.when(digits == 4).then(year).when(digits == 2).then(century + year)
-        iso = pl.concat_str(full, month.replace(_MONTHS), day, separator="-")
-        return iso.str.to_date("%Y-%m-%d", strict=False).cast(pl.Int64) * DAY
-
-    hour, half = number("hour"), pl.col("half")
-    hour = (
-        pl.when(half.is_null() & (hour < 24))
-        .then(hour)
-        .when(hour.is_between(1, 12))
-        .then(hour % 12 + 12 * (half == "p").cast(pl.Int64))
-    )
-    zone = number("zone_hour") * 60 + number("zone_minute")
-    minutes = (
-        hour * 60 + number("minute") + pl.when(pl.col("sign") == "-").then(zone).otherwise(-zone)
-    )
-    fraction = pl.col("fraction").str.pad_end(6, "0").str.head(6).cast(pl.Int64).fill_null(0)
-    clock = (minutes * 60 + number("second")) * SECOND + fraction
-    worded = "^[a-z]"
-    plain = (
-        pl.when(a.str.contains("^[0-9]{4}$"))
-        .then(date(a, b, c))
-        .when(a.str.contains(worded))
-        .then(date(c, a, b))
-        .when(b.str.contains(worded))
-        .then(date(c, b, a))
-    )
-    both = fields.lazy().select(
-        day_first=plain.otherwise(date(c, b, a)) + clock,
-        month_first=plain.otherwise(date(c, a, b)) + clock,
-    )
-    day_first, month_first = both.collect()
-    return day_first, month_first
-
-
-def _iso(text: pl.Series, example: str) -> pl.Series | None:
-    """The quick way, if every value is spelled like the example."""
-    if not (match := _ISO.fullmatch(example)):
-        return None
-    zone = re.sub(r"[+-].*", "%:z" if ":" in (match[3] or "") else "%z", match[3] or "")
-    spelling = f"%Y-%m-%d{match[1]}%H:%M:%S{'%.f' if match[2] else ''}{zone}"
-    times = text.str.to_datetime(spelling, time_unit="us", strict=False, cache=False)
-    return times.to_physical() if times.null_count() == text.null_count() else None
 
 
 def _numbers(text: pl.Series) -> pl.Series:
@@ -134,21 +62,18 @@ class TimeReader:
         )
         if self.unit is None and sample and all(re.match(_COMPACT, value) for value in sample):
             spaced = text.str.replace(_COMPACT, "$1-$2-$3 $4:$5:$6")
-            return _spelled(spaced.str.strip_chars_end(": "))[0], None
+            return read_spelled(spaced.str.strip_chars_end(": "))[0], None
         if 2 * sum(bool(_NUMBER.fullmatch(value)) for value in sample) > len(sample):
             return self._from_numbers(_numbers(text), typed_by_hand), None
-        if sample and (times := _iso(text, sample[0])) is not None:
+        if sample and (times := read_iso(text, sample[0])) is not None:
             return times, None
         return self._from_spelled(text)
 
     def _from_spelled(self, text: pl.Series) -> tuple[pl.Series, pl.Series | None]:
-        day_first, month_first = _spelled(text)
+        day_first, month_first = read_spelled(text)
         if self.dates is None:
-            for_day = (day_first.is_not_null() & month_first.is_null()).sum()
-            for_month = (month_first.is_not_null() & day_first.is_null()).sum()
-            if for_day or for_month:
-                self.dates = "day-first" if for_day >= for_month else "month-first"
-            elif (differ := day_first != month_first).any():
+            self.dates = order_shown(day_first, month_first)
+            if self.dates is None and (differ := day_first != month_first).any():
                 self._doubt = self._doubt or text.filter(differ)[0]
                 return day_first, month_first
         if self.dates:

@@ -16,7 +16,11 @@ ATTRIBUTE = record(
     code_count=np.int64,
     first_cell=np.int64,
     most=np.int64,  # its cap, or 0
+    numbers=REFERENCE,  # in place of the codes, if it is a bound: `in_order` by item
+    sign=np.int64,  # 1 if the current item's number is the least allowed, -1 if the most, or 0
 )
+NO_NUMBER = np.iinfo(np.int64).min
+BOUND_CELLS = 4  # a bound's cells hold the bytes of the item that sets it, plus one
 NO_ATTRIBUTES = np.empty(0, ATTRIBUTE)
 
 
@@ -57,17 +61,48 @@ def cell_at(attribute: Any, place: int) -> int:
     return i64(attribute.first_cell + value)
 
 
+def in_order(numbers: Array) -> Array:
+    """int64 in the same order as these float64, with NO_NUMBER for NaN."""
+    sizes = np.abs(numbers).view(np.int64)
+    return np.where(np.isnan(numbers), NO_NUMBER, np.where(numbers < 0, -sizes, sizes))
+
+
+@inline
+def number_of(attribute: Any, item: int) -> int:
+    return i64(read_int64(attribute.numbers.address, attribute.numbers.length, item))
+
+
+@inline
+def bounding_item(attribute: Any, marks: Array) -> int:
+    """The item whose number is the bound, or -1."""
+    item = 0
+    for place in range(BOUND_CELLS):
+        item |= i64(marks[attribute.first_cell + place]) << 8 * place
+    return item - 1
+
+
+@inline
+def is_in_bound(attribute: Any, marks: Array, item: int) -> bool:
+    current, number = bounding_item(attribute, marks), number_of(attribute, item)
+    if current < 0 or number == NO_NUMBER:
+        return False
+    return bool(attribute.sign * number >= attribute.sign * number_of(attribute, current))
+
+
 @inner
 def compares(attributes: Array, marks: Array, item: int, same: int, different: int) -> bool:
     """Whether an item has a marked value of each `same` attribute, and none of a `different` one.
 
-    Both have a bit for each attribute.
+    Both have a bit for each attribute. A bound is a `same` attribute that the item must keep to.
     """
     for number in range(len(attributes)):
         if (same | different) >> number & 1:
             shares = 0
-            for place in values_of(attributes[number], item):
-                shares |= marks[cell_at(attributes[number], place)]
+            if attributes[number].sign:
+                shares = i64(is_in_bound(attributes[number], marks, item))
+            else:
+                for place in values_of(attributes[number], item):
+                    shares |= marks[cell_at(attributes[number], place)]
             if shares != same >> number & 1:
                 return False
     return True

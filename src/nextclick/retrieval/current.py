@@ -1,8 +1,17 @@
 """The current item, with which relative conditions compare. For a bare cart, all its items."""
 
+from typing import Any
+
 from nextclick.index.layout import item_of, type_of
-from nextclick.jit import Array, inline, inner
-from nextclick.retrieval.attributes import cell_at, values_of
+from nextclick.jit import Array, i64, inline, inner
+from nextclick.retrieval.attributes import (
+    BOUND_CELLS,
+    NO_NUMBER,
+    cell_at,
+    is_in_bound,
+    number_of,
+    values_of,
+)
 from nextclick.retrieval.engine import ListRules, RuleMemory, use_cell
 from nextclick.retrieval.filters import ALLOWED
 from nextclick.retrieval.query import IN_CART
@@ -20,6 +29,17 @@ def current_clicks(clicks: Array, known: int) -> slice:
     return slice(end - 1 if end and type_of(clicks[end - 1]) != IN_CART else 0, end)
 
 
+@inline
+def _widen_bound(attribute: Any, memory: RuleMemory, item: int) -> None:
+    """Let this item set the bound, unless another of the cart's allows as much."""
+    if number_of(attribute, item) != NO_NUMBER and not is_in_bound(attribute, memory.marks, item):
+        for place in range(BOUND_CELLS):
+            cell = attribute.first_cell + place
+            use_cell(memory, cell)
+            memory.counts[cell] = 1  # its mark may be 0, and it must be noted only once
+            memory.marks[cell] = (item + 1) >> 8 * place & 255
+
+
 @inner
 def mark_current(
     attributes: Array, compared: int, memory: RuleMemory, clicks: Array, known: int
@@ -28,6 +48,9 @@ def mark_current(
     for click in clicks[current_clicks(clicks, known)]:
         for number in range(len(attributes)):
             if compared >> number & 1 and item_of(click) < known:
+                if attributes[number].sign:
+                    _widen_bound(attributes[number], memory, i64(item_of(click)))
+                    continue
                 for place in values_of(attributes[number], item_of(click)):
                     cell = cell_at(attributes[number], place)
                     use_cell(memory, cell)

@@ -6,17 +6,28 @@ from typing import Any, NamedTuple
 import msgspec
 import numpy as np
 
+from nextclick.catalogue.catalogue import ALL_FIELDS as ALL_FIELDS
 from nextclick.catalogue.catalogue import Catalogue
+from nextclick.catalogue.roles import plain
+from nextclick.catalogue.schedule import PRICE
+from nextclick.data.timestamps import wall_clock
 from nextclick.errors import InputError, as_list, whole_number
 from nextclick.index.index import Index
 from nextclick.jit import Array
 from nextclick.jit.references import records_with_references
-from nextclick.retrieval.attributes import ATTRIBUTE, AttributeCodes, Groups, new_groups
+from nextclick.retrieval.attributes import (
+    ATTRIBUTE,
+    BOUND_CELLS,
+    AttributeCodes,
+    Groups,
+    new_groups,
+)
 from nextclick.retrieval.engine import BOOST, NO_RULES, PIN, ListRules, Request
 from nextclick.retrieval.filter_cache import FilterCache
 from nextclick.retrieval.filters import NO_ITEMS, Filters
 from nextclick.retrieval.options import MAX_N, REVENUE_GOAL, VIEW_GOAL, ListOptions, choice_number
 from nextclick.runtime.rule_checks import (
+    Comparison,
     Conditions,
     checked_boosts,
     checked_caps,
@@ -25,8 +36,8 @@ from nextclick.runtime.rule_checks import (
 )
 from nextclick.threads import before_waiting
 
-ALL_FIELDS = "*"
 _MOST_KEPT, _MOST_COMPARED = 64, 60  # sets of rules; attributes, as each needs a bit
+_BOUND = AttributeCodes(NO_ITEMS, 0, BOUND_CELLS)
 
 _key = msgspec.msgpack.Encoder().encode
 
@@ -35,9 +46,10 @@ class _Kept(NamedTuple):
     version: int  # of the filter cache
     filters: Filters
     rules: ListRules
+    until: float  # when the clock changes them
 
 
-def _bits(relative: dict[str, bool], names: list[str]) -> tuple[int, int]:
+def _bits(relative: dict[Comparison, bool], names: list[Comparison]) -> tuple[int, int]:
     """`same` and `different`, as in Filters."""
     bits = [(1 << names.index(name), same) for name, same in relative.items()]
     return sum(bit for bit, same in bits if same), sum(bit for bit, same in bits if not same)
@@ -49,7 +61,7 @@ class Requests:
     def __init__(self, index: Index, catalogue: Catalogue, filter_cache: FilterCache) -> None:
         self._index, self._catalogue, self._cache = index, catalogue, filter_cache
         self._kept: dict[bytes, _Kept | None] = {}
-        self._groups: dict[str, tuple[Array, Groups]] = {}  # with the codes that they were made of
+        self._groups: dict[str, tuple[int, Array, Groups]] = {}  # with their version and codes
         self._read: set[str] = set()  # attributes whose arrays are built
 
     def make(self, options: ListOptions, caps_variants: bool = True) -> Request:
@@ -104,28 +116,32 @@ class Requests:
         try:
             key = _key((options.where, options.at_most, options.boost, priced, variant))
         except (TypeError, ValueError, OverflowError, RecursionError):  # such as NumPy's values
-            return self._build(options, priced, variant)
-        kept, version = self._kept.get(key), cache.version
-        if kept and kept.version == version:
+            built = self._build(options, priced, variant)
+            return built.filters, built.rules
+        kept = self._kept.get(key)
+        if kept and kept.version == cache.version and wall_clock() < kept.until:
             return kept.filters, kept.rules
-        filters, rules = self._build(options, priced, variant)
+        built = self._build(options, priced, variant)
         # They are kept from their second use, which tells the filter cache that they are regular.
         is_regular = key in self._kept
         if len(self._kept) >= _MOST_KEPT:
             self._kept = {}
-        self._kept[key] = _Kept(version, filters, rules) if is_regular else None
-        return filters, rules
+        self._kept[key] = built if is_regular else None
+        return built.filters, built.rules
 
     def _named(self, rule: str, conditions: Conditions) -> Conditions:
         """With the catalogue's spelling of each attribute that is compared."""
         for name in conditions.absolute:
             self._name_in(rule, name)
-        relative = {self._name_in(rule, name): same for name, same in conditions.relative.items()}
+        relative = {}
+        for (asked, sign), holds in conditions.relative.items():
+            name = self._name_in(rule, asked)
+            is_price_in_force = sign and plain(asked) == PRICE
+            relative[Comparison(PRICE if is_price_in_force else name, sign)] = holds
         return Conditions(conditions.absolute, relative)
 
-    def _build(
-        self, options: ListOptions, priced: bool, variant: str | None
-    ) -> tuple[Filters, ListRules]:
+    def _build(self, options: ListOptions, priced: bool, variant: str | None) -> _Kept:
+        version = self._cache.version
         cache, where = self._cache, self._named("where", split_where(options.where))
         boosts = [
             (self._named("boost", wanted), by) for wanted, by in checked_boosts(options.boost)
@@ -137,17 +153,20 @@ class Requests:
         compared = [*where.relative, *(name for wanted, _ in boosts for name in wanted.relative)]
         if len(compared := list(dict.fromkeys(compared))) > _MOST_COMPARED:
             raise InputError(f"a list compares at most {_MOST_COMPARED} attributes with same")
-        names = list(dict.fromkeys([*compared, *caps]))
+        names = list(dict.fromkeys([*compared, *map(Comparison, caps)]))
 
+        # Each is read first, as another thread may move the filters on at any time.
+        wheres = [None, where.absolute, *(wanted.absolute for wanted, _ in boosts)]
+        until = min(map(cache.valid_until, wheres))
         filters = cache.filters(where.absolute)
         weights = [
             (cache.filters(wanted.absolute).permitted, *_bits(wanted.relative, names), by)
             for wanted, by in boosts
         ]
-        values = [self._values(name) for name in names]
+        values = [_BOUND if sign else self._values(name) for name, sign in names]
         cells = np.cumsum([len(filters.permitted), *(each.value_count for each in values)]).tolist()
         rows = [
-            (each.codes, each.starts, each.members, each.code_count, first, caps.get(name, 0))
+            self._attribute(name, each, first, caps)
             for name, each, first in zip(names, values, cells, strict=False)
         ]
         same, different = _bits(where.relative, names)
@@ -167,17 +186,26 @@ class Requests:
             prices=prices,
             top_weight=math.prod((max(by, 1.0) for _, by in boosts), start=top_price),
         )
-        if same:  # the attribute with the most values has the smallest groups
-            shared = [at for at in range(len(names)) if same >> at & 1]
+        shared = [at for at in range(len(names)) if same >> at & 1 and not names[at].sign]
+        if shared:  # the attribute with the most values has the smallest groups
             at = max(shared, key=lambda at: values[at].value_count)
-            groups = self._groups_of(names[at], values[at])
+            groups = self._groups_of(names[at].name, values[at])
             rules = rules._replace(groups=groups, first_group=cells[at])
-        return filters, rules
+        return _Kept(version, filters, rules, until)
+
+    def _attribute(
+        self, compared: Comparison, values: AttributeCodes, first_cell: int, caps: dict[str, int]
+    ) -> tuple[Any, ...]:
+        """The fields of an ATTRIBUTE."""
+        name, sign = compared
+        most, numbers = (0, self._cache.numbers_of(name)) if sign else (caps.get(name, 0), NO_ITEMS)
+        coded = values.codes, values.starts, values.members, values.code_count
+        return *coded, first_cell, most, numbers, sign
 
     def _prices(self) -> tuple[Array, float]:
         """By item, and the highest."""
-        prices = self._cache.prices()
-        if not (highest := float(np.fmax.reduce(prices, initial=0))) > 0:
+        prices, highest = self._cache.prices(), self._cache.top_price
+        if not highest > 0:
             raise InputError(
                 "the goal 'revenue' needs prices, and no item has one; give an item table with a "
                 "price column, or ask for the goal 'purchase'"
@@ -195,11 +223,12 @@ class Requests:
         return AttributeCodes(codes, len(starts) - 1, len(members), starts, members)
 
     def _groups_of(self, name: str, values: AttributeCodes) -> Groups:
-        made_of, groups = self._groups.get(name, (None, NO_RULES.groups))
+        version = self._cache.version
+        made_at, made_of, groups = self._groups.get(name, (-1, NO_ITEMS, NO_RULES.groups))
         is_whole = len(groups.starts) == values.value_count + 1
-        if made_of is None or not is_whole or not np.array_equal(made_of, values.codes):
+        if not is_whole or (made_at != version and not np.array_equal(made_of, values.codes)):
             before_waiting()
             made_of = values.codes.copy()
             groups = new_groups(values._replace(codes=made_of))
-            self._groups[name] = made_of, groups
+        self._groups[name] = version, made_of, groups
         return groups

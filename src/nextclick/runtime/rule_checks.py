@@ -11,12 +11,22 @@ from nextclick.data.ids import Id, plain_id
 from nextclick.errors import InputError, as_list, whole_number
 from nextclick.retrieval.options import MAX_BOOSTS, MAX_N, MAX_PINS
 
+CURRENT = "@current"
+
 _MOST_BOOST = 1e9
+_SIGNS = {"min": 1, "max": -1}
+
+
+class Comparison(NamedTuple):
+    """An attribute as it is compared with the current item's."""
+
+    name: str
+    sign: int = 0  # 1 if the current item's number is the min, -1 if the max, 0 for `same`
 
 
 class Conditions(NamedTuple):
     absolute: dict[str, Any]  # a `where` for the filter cache
-    relative: dict[str, bool]  # for each attribute, whether it must be like the current item's
+    relative: dict[Comparison, bool]  # whether each must hold, or must not
 
 
 def split_where(where: Any) -> Conditions:
@@ -25,16 +35,23 @@ def split_where(where: Any) -> Conditions:
     check_where(where)
     absolute, relative = dict(where), {}
     for name, condition in where.items():
-        if isinstance(condition, Mapping) and "same" in condition:
-            if not isinstance(same := condition["same"], bool):
-                raise InputError(
-                    f"in the condition on {shortened(name)}, same must be true or false, "
-                    f"not {shortened(same)}"
-                )
-            relative[name] = same
-            absolute[name] = {key: value for key, value in condition.items() if key != "same"}
-            if not absolute[name]:
-                del absolute[name]
+        if not isinstance(condition, Mapping) or not condition:
+            continue
+        absolute[name] = {}
+        for key, operand in condition.items():
+            if key == "same":
+                if not isinstance(operand, bool):
+                    raise InputError(
+                        f"in the condition on {shortened(name)}, same must be true or false, "
+                        f"not {shortened(operand)}"
+                    )
+                relative[Comparison(name)] = operand
+            elif key in _SIGNS and isinstance(operand, str) and operand == CURRENT:
+                relative[Comparison(name, _SIGNS[key])] = True
+            else:
+                absolute[name][key] = operand
+        if not absolute[name]:
+            del absolute[name]
     return Conditions(absolute, relative)
 
 

@@ -183,6 +183,9 @@ def read_table(
         reading.reject(table.place(rows[0]), cause, int(good[rows].sum()))
         good[rows] = False
 
+    def remark(rows: Array, cause: str) -> None:
+        reading.remark(f"Not read as dates: {table.place(rows[0])}: {cause}.")
+
     items = CatalogueChange(
         Texts.of_series(ids.cast(pl.String)),
         np.full(len(ids), ids.dtype.is_integer()),
@@ -191,7 +194,7 @@ def read_table(
     )
     held = set(known.attributes if known else ()) - {"title"}
     title = with_role("title", (name for name in items.columns if name not in held))
-    items = understood(items, reject, title, table.from_text)
+    items = understood(items, reject, title, table.from_text, options.dates, remark)
     items = items.among(_one_row_each(items, table, good, are_variants))
     report(reading)
     coverage = known and Coverage.of(known, Dictionary(items.ids).find(IdTexts.of(known.ids).texts))
@@ -209,14 +212,14 @@ def read_items(source: ItemSource, **reading: Unpack[ReadKeywords]) -> pl.DataFr
     Args:
         source: Any source that `read_clicks` takes, a product feed in XML, a JSON array, or a
             list of dicts.
-        **reading: Of `ReadOptions`, `item`, `encoding` and `skip_bad_rows` apply.
+        **reading: Of `ReadOptions`, `item`, `dates`, `encoding` and `skip_bad_rows` apply.
 
     Returns:
         `item_id`, then typed attributes, among them `title` and `available` if the table has them.
     """
     table, catalogue = read_table(source, options_from(**reading)), Catalogue()
     catalogue.apply(table)
-    if not catalogue.status_columns():
+    if not (catalogue.status_columns() or catalogue.role("expiration_date")):
         return table_frame(table)
     return table_frame(table).with_columns(available=catalogue.listable(slice(None)))
 
@@ -228,7 +231,7 @@ def known_in(events: Events) -> KnownItems:
 
 def _report_on(catalogue: Catalogue, table: CatalogueChange) -> ItemReport:
     layout, key, coverage = table.origin
-    stock = []
+    stock, expiry = [], catalogue.role("expiration_date")
     if "available" in catalogue.columns:
         stock = sorted(stock_columns(catalogue.columns.keys() - {"available"})) or ["available"]
     return ItemReport(
@@ -238,7 +241,7 @@ def _report_on(catalogue: Catalogue, table: CatalogueChange) -> ItemReport:
         id_column=key,
         attributes=catalogue.kinds(),
         roles={role: name for role in ROLES if (name := catalogue.role(role))},
-        availability=stock + catalogue.status_columns(),
+        availability=stock + catalogue.status_columns() + ([expiry] if expiry else []),
         coverage=coverage,
     )
 

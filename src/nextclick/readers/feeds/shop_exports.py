@@ -15,6 +15,7 @@ _OF_A_VARIANT = re.compile(
     r"variant.*|option\dvalue|sku|barcodes?|price.*|compareatprice.*|costperitem|inventory.*"
     "|continuesellingwhenoutofstock|weight.*"
 )
+_OF_A_SALE = "saleprice", "datesalepricestarts", "datesalepriceends"
 
 
 class _Columns:
@@ -102,6 +103,11 @@ def woocommerce_products(frame: pl.DataFrame) -> pl.DataFrame:
             filled.append(pl.coalesce(_stated(name), first_of(name, ~variation), pl.lit("")))
         elif plain_name == "regularprice":
             filled.append(pl.coalesce(_stated(name), first_of(name, variation), pl.lit("")))
+        elif plain_name in _OF_A_SALE and (regular := columns.name("regularprice")):
+            is_priced = pl.col(regular) != ""  # a sale goes with the price that it reduces
+            of_first = pl.col(name).filter(variation & is_priced).first().over("item_group_id")
+            own = pl.when(is_priced | variation).then(pl.col(name))
+            filled.append(pl.coalesce(own, of_first, pl.col(name)).alias(name))
         elif plain_name == "published":  # a draft's variations are not on sale either
             parent = first_of(name, ~variation)
             is_draft = parent.str.contains(r"^.(0|'?-1|false)$")
