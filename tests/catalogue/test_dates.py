@@ -214,3 +214,22 @@ def test_conditions_on_the_command_line():
         "price": {"min": "@current"},
         "title": ["a within b"],
     }
+
+
+def test_a_google_feed_whose_sale_has_ended(tmp_path, set_clock):
+    (path := tmp_path / "feed.xml").write_text(
+        '<rss xmlns:g="http://base.google.com/ns/1.0"><channel>'
+        "<item><g:id>a</g:id><g:price>30 USD</g:price><g:sale_price>15 USD</g:sale_price>"
+        "<g:sale_price_effective_date>2020-01-01T00:00Z/2020-02-01T00:00Z"
+        "</g:sale_price_effective_date></item>"
+        "<item><g:id>b</g:id><g:expiration_date>2024-03-26</g:expiration_date></item>"
+        "</channel></rss>"
+    )
+    shop(path).save(tmp_path / "shop")
+    model = nextclick.load(tmp_path / "shop")
+    assert listed(model) == "ab"
+    set_clock(24)
+    assert model.recommend([], fields=["price", "sale_price"]).fields == [
+        {"price": 30, "sale_price": None}
+    ]
+    assert model.item("b")["available"] is False

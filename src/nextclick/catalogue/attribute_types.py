@@ -183,7 +183,7 @@ def _check_schedule(name: str, cells: Cells, reject: Reject) -> None:
     values = Values(name)
     codes = values.dictionary.add(cells.values)
     unread = np.isnan(np.add(*values.periods()))
-    for code in np.flatnonzero(unread):
+    for code in np.flatnonzero(unread).tolist():
         unread[code] = not _is_missing(values[code])
     if unread.any():
         reject(

@@ -46,7 +46,7 @@ class ItemTraining:
         example.apply(CatalogueChange.of([0, 1], [{"title": "a b"}] * 2))
         example.ids.texts.containing("a")
         example.ids.texts.keys()
-        Condition(example.columns["title"].values, "a")(np.zeros(1, np.uint32))
+        Condition(example.columns["title"].values, "a")(np.zeros(1, np.uint32), now=0)
         prepare_content(example, np.arange(2, dtype=np.uint32))
         for catalogue in (example, searcher.catalogue):
             catalogue.row_of(0)
