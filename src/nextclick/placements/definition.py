@@ -8,16 +8,17 @@ import msgspec
 from msgspec import Meta
 
 from nextclick.errors import InputError
-from nextclick.models.base import Model
 from nextclick.models.spec import parse_spec
-from nextclick.placements.options import OPTION_NAMES, ServedOptions
+from nextclick.placements.options import OPTION_NAMES, ServedOptions, Text
 from nextclick.retrieval.options import ListOptions
 
 Metric: TypeAlias = Literal["conversion", "revenue", "click_through"]
 
 MAX_PLACEMENTS, MAX_ARMS = 100, 10
+MAX_PAGE_ATTRIBUTES = 4
 NO_LIST = "none"  # as a model: the shop shows its own widget, or nothing
 ONLY_ARM = "default"
+_NOT_OF_ARMS = ("arms", "metric", "page")
 _NAME = re.compile(r"[A-Za-z0-9_][A-Za-z0-9_.-]{0,63}")
 
 
@@ -34,6 +35,10 @@ class Definition(ServedOptions, kw_only=True):
         str | None, Meta(description='A model that needs no training, or "none" for no list.')
     ] = None
     metric: Annotated[Metric, Meta(description="What the verdict rests on.")] = "conversion"
+    page: Annotated[
+        list[Text],
+        Meta(max_length=MAX_PAGE_ATTRIBUTES, description="Attributes that a page may supply."),
+    ] = msgspec.field(default_factory=list)
     arms: dict[str, ArmDefinition] | None = None
 
 
@@ -41,8 +46,8 @@ class Arm(msgspec.Struct):
     name: str
     share: float
     options: ListOptions
-    model: Model | None  # None for the served one
     has_list: bool
+    page: list[str]  # the attributes that a page may supply
 
 
 def check_name(name: str, kind: str) -> None:
@@ -71,8 +76,8 @@ def _shares(given: list[float | None]) -> list[float]:
 
 def arms_of(definition: dict[str, Any]) -> list[Arm]:
     """Each arm with all of its options. A placement without an experiment has one."""
-    own = {name: value for name, value in definition.items() if name not in ("arms", "metric")}
-    _converted(own | {"metric": definition.get("metric", "conversion")}, Definition)
+    own = {name: value for name, value in definition.items() if name not in _NOT_OF_ARMS}
+    page = _converted(definition | {"arms": None}, Definition).page
     changes = definition.get("arms")
     if changes is None:
         changes = {ONLY_ARM: {}}
@@ -87,7 +92,7 @@ def arms_of(definition: dict[str, Any]) -> list[Arm]:
     for (name, arm), share in zip(parsed.items(), shares, strict=True):
         options = ListOptions(**{key: getattr(arm, key) for key in OPTION_NAMES})
         has_list = arm.model != NO_LIST
-        options.model = arm.model or None if has_list else None
-        model = parse_spec(options.model) if options.model else None
-        arms.append(Arm(name, share, options, model, has_list))
+        # In one spelling, so that another spelling starts no new experiment.
+        options.model = str(parse_spec(arm.model)) if arm.model and has_list else None
+        arms.append(Arm(name, share, options, has_list, page))
     return arms

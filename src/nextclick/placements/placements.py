@@ -13,7 +13,6 @@ from nextclick.data.ids import id_key, in_turns
 from nextclick.data.units import DAY, MINUTE
 from nextclick.errors import DamagedError
 from nextclick.jit import Array
-from nextclick.models.base import Model
 from nextclick.placements.experiment import PREFIX, Experiment
 from nextclick.placements.orders import CountedLine
 from nextclick.placements.outliers import cap_revenue
@@ -130,9 +129,10 @@ class Placements:
     def of(self, placement: str) -> list[Experiment]:
         return [each for each in self.experiments if each.placement == placement]
 
-    def models(self) -> set[Model]:
-        """Those that running arms name."""
-        return {arm.model for each in self.running.values() for arm in each.arms if arm.model}
+    def models(self) -> set[str]:
+        """The specs that running arms name."""
+        arms = [arm for each in list(self.running.values()) for arm in each.arms]
+        return {arm.options.model for arm in arms if arm.options.model}
 
     def arm_of(
         self, experiment: Experiment, session: int, visitor: int, anonymous: int

@@ -89,6 +89,7 @@ class Results(msgspec.Struct):
     arms: dict[str, ArmResult]
     experiments: list[Period]
     days: list[Day]
+    note: str | None = None  # as on a list
 
 
 def as_datetime(time: int) -> datetime:

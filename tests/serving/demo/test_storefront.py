@@ -42,7 +42,8 @@ def test_a_purchase_shows_once_in_the_right_arm(
         expect(page.locator(".nextclick-card")).to_have_count(4)
         with page.expect_response("**/v1/public/recommend") as reply:
             page.get_by_role("button", name="Accept").click()
-        arm, item = reply.value.json()["arm"], int(reply.value.json()["items"][0])
+        (found,) = (each for each in reply.value.json()["lists"] if each["items"])
+        arm, item = found["arm"], int(found["items"][0])
         page.locator(".nextclick-link").first.click()
         page.wait_for_url(f"**/items/{item}")
         page.get_by_role("button", name="Add to cart").click()
@@ -100,7 +101,10 @@ def test_the_demo_serves_a_labelled_shop_with_traffic_and_an_experiment(page, tm
         assert "You bought this" in said
         page.goto(re.search(r"storefront: (\S+)", said)[1])
         expect(page.get_by_text("This shop is simulated")).to_be_visible()
-        expect(page.locator(".nextclick-card")).to_have_count(6)
+        for name in ("home", "best-sellers", "new-arrivals"):
+            expect(page.locator(f"[data-nextclick={name}] .nextclick-card")).to_have_count(6)
+        page.get_by_role("link", name="Just in").click()
+        expect(page.locator("[data-nextclick=last-day] .nextclick-card")).to_have_count(6)
         page.get_by_role("link", name="Open the console").click()
         expect(page.locator("#label")).to_contain_text("simulated")
         assert "key" not in page.url

@@ -66,6 +66,7 @@ def running(tmp_path_factory):
             "image": ["/a.png", "/b.png", "javascript:alert(1)", "data:text/html,x"],
             "price": [180.0, 1299.5, 1.0, 2.0],
             "margin": [1, 2, 3, 4],
+            "category": ["Tents", "Gear", "Gear", "Kitchen"],
         }
     )
     folder, site = tmp_path_factory.mktemp("script") / "model", Site()
@@ -107,7 +108,7 @@ def test_nothing_is_stored_or_recorded_until_consent_or_after_it_is_withdrawn(sh
     page.on("request", lambda request: request.post_data and bodies.append(request.post_data_json))
     page.goto(shop.write("/a", 'nextclick("view", "a"); nextclick("cart", "a", 180)'))
     expect(page.get_by_role("link", name="Lantern €1,299.50")).to_be_visible()
-    assert bodies == [{"placement": shop.placement, "item": "a"}]
+    assert bodies == [{"lists": [{"placement": shop.placement, "item": "a"}]}]
     assert page.context.storage_state() == {"cookies": [], "origins": []}
     assert shop.counts("requests") == [0]
 
@@ -117,7 +118,7 @@ def test_nothing_is_stored_or_recorded_until_consent_or_after_it_is_withdrawn(sh
     assert shop.events(known) == [("a", "view"), ("a", "cart")]
 
     page.evaluate('nextclick("consent", false); nextclick("view", "b")')
-    until(page, lambda: bodies[-1] == {"placement": shop.placement, "item": "b"})
+    until(page, lambda: bodies[-1] == {"lists": [{"placement": shop.placement, "item": "b"}]})
     assert page.context.storage_state() == {"cookies": [], "origins": []}
     assert len(shop.events(known)) == 2
 
@@ -229,7 +230,7 @@ def test_signing_in_keeps_the_arm_and_signing_out_is_somebody_else(shop, page):
         with page.expect_response(lambda reply: reply.ok and "recommend" in reply.url) as reply:
             page.goto(shop.write(f"/{item}", calls))
         sent(page)
-        return reply.value.json()["arm"], ids(page)
+        return reply.value.json()["lists"][0]["arm"], ids(page)
 
     before = open_as(None, "a")
     assert open_as("ada", "b") == before
@@ -277,6 +278,28 @@ def test_a_page_that_never_reloads_gets_new_lists_even_without_storage(shop, pag
     page.evaluate("""document.querySelector("div").dataset.cart = '["c", "d"]'""")
     expect(page.locator(".nextclick-title")).to_have_text(["Tent"])
     until(page, lambda: shop.counts("visitors", "lists") == [1, 3])
+
+
+def test_a_pages_lists_come_from_one_request_and_share_no_item(shop, page):
+    shop.start(n=1, model="popular", page=["category"])
+    element, asked = f'<p data-nextclick="{shop.placement}" ', []
+    page.on("request", lambda request: "recommend" in request.url and asked.append(request))
+    above = f'{element} data-page-category="Kitchen"></p>{element} data-cart="["></p>{element}></p>'
+    page.goto(shop.write("/home", CONSENT, above=above))
+    titles = page.locator(".nextclick-title")
+    expect(titles).to_have_count(3)
+    shown = titles.all_inner_texts()
+    assert (shown[0], len(set(shown)), len(asked)) == ("Mug", 3, 1)
+
+    page.evaluate("(html) => document.body.insertAdjacentHTML('afterbegin', html)", f"{element}>")
+    expect(titles).to_have_count(4)
+    assert titles.all_inner_texts()[1:] == shown
+    assert titles.first.inner_text() not in shown
+    until(page, lambda: shop.counts("lists") == [4])
+
+    page.evaluate("document.querySelector('[data-page-category]').dataset.pageCategory = 'Boats'")
+    expect(page.locator("[data-page-category]")).to_have_attribute("data-nextclick-state", "failed")
+    expect(titles).to_have_count(3)
 
 
 def test_a_wrong_call_is_a_warning_that_names_it(shop, page):

@@ -11,6 +11,8 @@ const GOALS = {
 const REPEATS = [
   ["skip-last", "Hide the current item"],
   ["skip-seen", "Hide all seen in this visit"],
+  ["skip-bought", "Hide all that they ever bought"],
+  ["skip-known", "Hide all that they ever opened"],
   ["allow", "Hide nothing"],
 ];
 const MODELS = { history: "The visitor's own items", trending: "Trending now", popular: "Most visited" };

@@ -8,19 +8,16 @@ from typing import Any
 from nextclick.data.event_types import EVENT_TYPES
 from nextclick.data.events import Event
 from nextclick.data.ids import Id
+from nextclick.placements.recipes import RECIPES
 from nextclick.runtime.searcher import UserContext
 from nextclick.serving.demo.visitors import play
 from nextclick.serving.service import Service
 from nextclick.serving.settings import Settings
 from nextclick.storage.records import Impression, PlacementChange, Record
 
-_CARDS = {"n": 6, "fields": ["title", "link", "image", "price"]}
-PLACEMENTS: dict[str, dict[str, Any]] = {
-    "home": _CARDS | {"goal": "purchase", "at_most": {"category": 2}},
-    "product": _CARDS
-    | {"arms": {"most-popular": {"share": 0.5, "model": "popular"}, "nextclick": {"share": 0.5}}},
-    "cart": _CARDS | {"goal": "purchase"},
-}
+_ARMS = {"most-popular": {"share": 0.5, "model": "popular"}, "nextclick": {"share": 0.5}}
+PLACEMENTS: dict[str, dict[str, Any]] = {name: each.definition for name, each in RECIPES.items()}
+PLACEMENTS["product"] |= {"arms": _ARMS}
 _VISITS_PER_COMMIT = 200
 
 
@@ -43,7 +40,7 @@ class _PastSite:
             experiment.arms[number],
             f"{experiment.prefixes[number]}{next(self._serials):x}",
         )
-        searcher = writer.searcher_for(arm.model) if arm.model else writer.searcher
+        searcher = writer.searcher_for(arm.options.model)
         events = [(event.item_id, EVENT_TYPES[event.type]) for event in earlier]
         found = searcher.recommend(UserContext(events, None, *keys), arm.options)
         self.records.append(Impression(list_id, *keys, at.time))

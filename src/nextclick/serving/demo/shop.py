@@ -12,6 +12,13 @@ from nextclick.simulation.simulate import simulate_shop
 FITTED_DAYS, SERVED_DAYS = 30, 14
 
 
+def _dated(items: pl.DataFrame, now: pl.Expr) -> pl.DataFrame:
+    """A product came out every two hours, in no order of category."""
+    age = pl.col("item_group_id").hash().rank("dense").cast(pl.Int64) * 2
+    published = (now - pl.duration(hours=age)).dt.strftime("%Y-%m-%dT%H:%M:%SZ")
+    return items.with_columns(published=published)
+
+
 @dataclass(frozen=True)
 class DemoShop:
     items: pl.DataFrame
@@ -28,7 +35,7 @@ class DemoShop:
         ended = time.max().over("session_id")
         went_live = now - timedelta(SERVED_DAYS)
         return cls(
-            shop.items,
+            _dated(shop.items, now),
             log.filter(ended < went_live),
             log.filter(ended.is_between(went_live, now)),
             log.filter(ended > now),

@@ -50,6 +50,7 @@ class Storefront:
     def app(self) -> Starlette:
         pages = {
             "/": self._home,
+            "/shop/new": lambda asked: self._page(asked, "new.html", "Just in"),
             "/shop/categories/{name}": self._category,
             "/shop/items/{id:int}": self._item,
             "/shop/images/{id:int}.svg": self._picture,
@@ -94,17 +95,14 @@ class Storefront:
         )
         return HTMLResponse(page)
 
-    def _shelf(self, items: pl.DataFrame) -> list[dict[str, Any]]:
-        return items.gather_every(VARIANTS).head(_SHELF).to_dicts()
-
     def _home(self, request: Request) -> Response:
         title = "Welcome back" if request.cookies.get("shop_signed_in") else "For home and outdoors"
-        return self._page(request, "shelf.html", title, items=self._shelf(self.items), is_home=True)
+        return self._page(request, "home.html", title)
 
     def _category(self, request: Request) -> Response:
         if (name := request.path_params["name"]) not in RANGE:
             raise HTTPException(404)
-        items = self._shelf(self.items.filter(category=name))
+        items = self.items.filter(category=name).gather_every(VARIANTS).head(_SHELF).to_dicts()
         return self._page(request, "shelf.html", name, items=items)
 
     def _item(self, request: Request) -> Response:

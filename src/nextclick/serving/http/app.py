@@ -84,7 +84,7 @@ class _App:
             status, headers = problem.status_code, reply_headers(JSON, problem.headers)
             cause = problem.detail.encode(errors="replace").decode()
             body = _encode(Problem(cause))
-        headers = [*headers, (b"content-length", b"%d" % len(body))]
+        headers = [*headers, *call.reply_headers, (b"content-length", b"%d" % len(body))]
         if endpoint and endpoint.access is Access.PUBLIC:
             headers += self._guard.cross_origin_headers(call.headers)
         await send({"type": "http.response.start", "status": status, "headers": headers})
@@ -99,7 +99,7 @@ class _App:
 def create_app(service: Service, metrics: SharedMetrics) -> ASGIApp:
     recorder, lister = Recorder(service, metrics), Lister(service)
     impressions = Impressions(service)
-    public = PublicRoutes(service, recorder, lister, impressions).endpoints()
+    public = PublicRoutes(service, recorder, lister, impressions, metrics.own).endpoints()
 
     async def get_description(call: Call) -> dict[str, Any]:
         """This description."""

@@ -39,11 +39,12 @@ def decoded(content: bytes, kind: type[Body]) -> Body:
 
 
 class Call:
-    __slots__ = ("_receive", "headers", "path_id", "scope")
+    __slots__ = ("_receive", "headers", "path_id", "reply_headers", "scope")
 
     def __init__(self, scope: Scope, receive: Receive) -> None:
         self.scope, self._receive, self.path_id = scope, receive, ""
         self.headers: dict[bytes, bytes] = dict(scope["headers"])
+        self.reply_headers: list[tuple[bytes, bytes]] = []  # besides the endpoint's own
 
     async def content(self, limit: int = MAX_BODY) -> bytes:
         message = await self._receive()

@@ -65,9 +65,11 @@ class Impressions:
         must_share = self._is_shared and held is None and session != 0
         return Assignment(experiment.arms[arm], impression, must_share)
 
-    async def log(self, assignment: Assignment) -> None:
-        if assignment.is_logged:
-            return
-        self._service.append_later(assignment.impression)
-        if assignment.must_share:
+    async def log(self, *assignments: Assignment) -> None:
+        must_flush = False
+        for assignment in assignments:
+            if not assignment.is_logged:
+                self._service.append_later(assignment.impression)
+                must_flush |= assignment.must_share
+        if must_flush:
             await self._service.flush()

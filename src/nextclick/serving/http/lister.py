@@ -3,13 +3,17 @@
 from functools import partial
 
 from nextclick.data.ids import Id
+from nextclick.errors import InputError
 from nextclick.models.base import Model
+from nextclick.models.spec import MODELS, parse_spec
 from nextclick.retrieval.options import ListOptions
 from nextclick.runtime.results import Recommendations
-from nextclick.runtime.searcher import UserContext
+from nextclick.runtime.searcher import Searcher, UserContext
 from nextclick.serving.scheduling import scheduled
 from nextclick.serving.service import Service
 from nextclick.threads import before_waiting
+
+MAX_TUNED_MODELS = 8  # with settings of their own, that only requests name
 
 # A quick list is within all of these.
 _QUICK_COST = 5000  # sessions
@@ -27,16 +31,31 @@ class Lister:
 
     def __init__(self, service: Service) -> None:
         self._service = service
+        self._tuned: set[str] = set()
+
+    def _admit(self, spec: str) -> None:
+        """Each model takes memory until the process ends, and settings can make any number."""
+        model = parse_spec(spec)
+        spec = str(model)
+        is_held = spec in self._tuned or spec in self._service.placements.models()
+        if is_held or spec in MODELS or model.needs_training:  # the last is served, or refused
+            return
+        if len(self._tuned) >= MAX_TUNED_MODELS:
+            raise InputError(
+                f"requests have named {MAX_TUNED_MODELS} models with settings already; name one "
+                f"of those, or a model without settings, or save {spec} in a placement"
+            )
+        self._tuned.add(spec)
+
+    def _searcher(self, options: ListOptions) -> Searcher:
+        if options.model and ":" in options.model:
+            self._admit(options.model)
+        return self._service.writer.searcher_for(options.model)
 
     def _find(
-        self,
-        user: UserContext,
-        options: ListOptions,
-        model: Model | None,
-        candidates: list[Id] | None,
+        self, user: UserContext, options: ListOptions, candidates: list[Id] | None
     ) -> Recommendations:
-        writer = self._service.writer
-        searcher = writer.searcher_for(options.model or model)
+        searcher = self._searcher(options)
         if not _is_quick(searcher.model, options):
             before_waiting()
         if candidates is None:
@@ -47,17 +66,15 @@ class Lister:
         self,
         user: UserContext,
         options: ListOptions,
-        model: Model | None = None,
         candidates: list[Id] | None = None,
         size: int = 0,
     ) -> Recommendations:
-        work = partial(self._find, user, options, model, candidates)
+        work = partial(self._find, user, options, candidates)
         return await scheduled(work, size <= _QUICK_BODY)
 
     async def check(self, options: ListOptions, size: int) -> None:
         """Raise what `find` would raise for these options."""
-        searcher = self._service.writer.searcher
-        await scheduled(partial(searcher.request, options), size <= _QUICK_BODY)
+        await scheduled(lambda: self._searcher(options).request(options), size <= _QUICK_BODY)
 
     async def is_at(self, user: UserContext, item: Id) -> bool:
         """Whether this item is the latest of the remembered session."""

@@ -12,7 +12,6 @@ from nextclick.data.ids import Id
 from nextclick.data.timestamps import wall_clock
 from nextclick.data.units import IDLE
 from nextclick.errors import InputError
-from nextclick.models.spec import parse_spec
 from nextclick.placements.definition import NO_LIST, Arm, arms_of
 from nextclick.placements.options import OPTION_NAMES, with_changes
 from nextclick.retrieval.options import ListOptions
@@ -91,7 +90,7 @@ class _ListCall:
 def _can_be_refused(query: ListQuery) -> bool:
     """Whether it has options that only the model can check."""
     rules = query.where or query.at_most or query.boost or query.pin or query.fields
-    return bool(rules) or query.goal != "view"
+    return bool(rules) or query.model is not None or query.goal != "view"
 
 
 def _as_given(items: list[Id]) -> Recommendations:
@@ -179,8 +178,7 @@ class ListRoutes:
     async def _make_list(self, asked: _ListCall, options: ListOptions, arm: Arm | None) -> Answer:
         if arm and not arm.has_list:
             return _answer(_as_given(asked.candidates or []), arm)
-        model, size = arm.model if arm else None, len(asked.content)
-        found = await self._lister.find(asked.user, options, model, asked.candidates, size)
+        found = await self._lister.find(asked.user, options, asked.candidates, len(asked.content))
         return _answer(found, arm)
 
     async def _link(self, asked: _ListCall) -> None:
@@ -219,11 +217,12 @@ class ListRoutes:
         await self._service.refresh()
         arm, asked = self._previewed_arm(query), _ListCall(query, content)
         options = asked.options_in(arm)
-        await self._lister.check(options, len(content))
+        has_list = query.model != NO_LIST and (arm is None or arm.has_list)
+        if has_list:
+            await self._lister.check(options, len(content))
         click = _click(query, asked.now) if asked.user.session else None
         if click:
             await self._service.append([click])
-        if query.model == NO_LIST or not (arm is None or arm.has_list):
+        if not has_list:
             return msgspec.structs.replace(_answer(_as_given([]), arm), no_list=True)
-        model = parse_spec(query.model) if query.model else getattr(arm, "model", None)
-        return _answer(await self._lister.find(asked.user, options, model, size=len(content)), arm)
+        return await self._make_list(asked, options, arm)

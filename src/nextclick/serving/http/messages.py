@@ -42,7 +42,6 @@ class RankQuery(ListQuery, kw_only=True):
 
 
 class Preview(ListQuery, kw_only=True):
-    model: str | None = None
     definition: Annotated[dict[str, Any] | None, Meta(description="An unsaved placement.")] = None
     arm: str | None = None
 

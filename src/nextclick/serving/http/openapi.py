@@ -2,7 +2,8 @@
 
 import re
 from importlib.metadata import version
-from typing import Any, get_type_hints
+from types import UnionType
+from typing import Any, get_args, get_type_hints
 
 import msgspec
 
@@ -33,6 +34,8 @@ def describe(endpoints: list[Endpoint]) -> dict[str, Any]:
     def schema(kind: Any) -> dict[str, Any]:
         if kind is bytes:
             return {"schema": {"type": "string"}}
+        if isinstance(kind, UnionType):  # msgspec joins only structs that have tags
+            return {"schema": {"anyOf": [schema(each)["schema"] for each in get_args(kind)]}}
         (found,), named = msgspec.json.schema_components(
             [kind], ref_template="#/components/schemas/{name}"
         )

@@ -10,7 +10,7 @@ from starlette.exceptions import HTTPException
 
 from nextclick.data.timestamps import wall_clock
 from nextclick.errors import InputError
-from nextclick.placements.definition import MAX_PLACEMENTS, Definition, arms_of, check_name
+from nextclick.placements.definition import MAX_PLACEMENTS, Arm, Definition, arms_of, check_name
 from nextclick.placements.results import Counts, Day, Results, results_of
 from nextclick.runtime.writer import Writer
 from nextclick.serving.http.call import Call, Endpoint
@@ -37,12 +37,19 @@ class Chosen(msgspec.Struct):
 def _check(writer: Writer, definition: dict[str, Any]) -> None:
     """Try every arm on the served model, which also compiles the models that they name."""
     arms = arms_of(definition)
+    for name in arms[0].page:
+        writer.catalogue.name_of(name)
     for arm in arms:
         try:
-            searcher = writer.searcher_for(arm.model) if arm.model else writer.searcher
-            searcher.request(arm.options)
+            writer.searcher_for(arm.options.model).request(arm.options)
         except InputError as error:
             raise InputError(f"the arm {arm.name!r}: {error}" if arms[1:] else str(error)) from None
+
+
+def _note_on(writer: Writer, arms: list[Arm]) -> str | None:
+    """How the lists differ, for now, from what the placement asks for."""
+    notes = [writer.searcher.note_on(arm.options) for arm in arms if arm.has_list]
+    return next(filter(None, notes), None)
 
 
 def _as_csv(days: list[Day]) -> bytes:
@@ -84,6 +91,8 @@ class PlacementRoutes:
         if len(service.placements.running.keys() | {name}) > MAX_PLACEMENTS:
             raise InputError(f"there are {MAX_PLACEMENTS} placements already; delete one first")
         await service.append([PlacementChange(name, definition, wall_clock())])
+        if note := _note_on(service.writer, arms_of(definition)):  # the body can be saved again
+            call.reply_headers.append((b"nextclick-note", note.encode()))
         return definition
 
     async def get_placement(self, call: Call) -> dict[str, Any]:
@@ -108,7 +117,9 @@ class PlacementRoutes:
             if not (numbered := [each for each in experiments if each.number == number]):
                 raise HTTPException(404, f"this placement has no experiment {number}")
             chosen = numbered[0]
-        return await asyncio.to_thread(results_of, chosen, experiments, placements.visits.rows)
+        results = await asyncio.to_thread(results_of, chosen, experiments, placements.visits.rows)
+        results.note = _note_on(self._service.writer, chosen.arms)
+        return results
 
     async def export_results(self, call: Call) -> bytes:
         """A placement's figures by day, experiment and arm."""

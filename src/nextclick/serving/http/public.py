@@ -1,11 +1,13 @@
-"""The routes that pages may call. They give named placements, and never anyone's history."""
+"""The routes that pages may call. They give named placements, and never another's history."""
 
 import re
 import time
+from dataclasses import dataclass, field
 from typing import Annotated, Any, NamedTuple
 
 import msgspec
 from msgspec import Meta
+from starlette.exceptions import HTTPException
 
 from nextclick.data.event_types import EventType, type_number
 from nextclick.data.events import Event
@@ -13,25 +15,30 @@ from nextclick.data.ids import id_key
 from nextclick.data.timestamps import wall_clock
 from nextclick.data.units import DAY, SECOND
 from nextclick.errors import InputError
-from nextclick.placements.definition import Arm
+from nextclick.placements.definition import MAX_PAGE_ATTRIBUTES, Arm
 from nextclick.placements.options import Id, Text
+from nextclick.placements.page import narrowed
 from nextclick.runtime.searcher import UserContext
 from nextclick.serving.http.call import MAX_SMALL_BODY, Call, Endpoint
 from nextclick.serving.http.guard import Access
-from nextclick.serving.http.impressions import Impressions
+from nextclick.serving.http.impressions import Assignment, Impressions
 from nextclick.serving.http.lister import Lister
 from nextclick.serving.http.messages import Accepted, ListId, OrderId, Value
 from nextclick.serving.http.rate_limit import RateLimit
 from nextclick.serving.http.recorder import Recorder, as_report
 from nextclick.serving.http.signature import is_current
+from nextclick.serving.metrics import Metrics
+from nextclick.serving.scheduling import scheduled
 from nextclick.serving.service import PAUSE, Service
 from nextclick.storage.records import Impression
 
 NAMESPACE = "page:"  # before the ids that a page made up, so that none can pass for a shop's own
-MAX_BATCH = 200
+MAX_BATCH, MAX_LISTS = 200, 20
+_BYTES_PER_ID = 8  # as if the items that a list leaves out had come in the body
 _ORDER_LINE = re.compile(r"order:(.+):[0-9]+", re.DOTALL)  # the id that the script gives a line
 
 RandomId = Annotated[str, Meta(pattern=r"^[A-Za-z0-9_-]{8,64}$")]
+PageCart = Annotated[list[Id], Meta(max_length=MAX_BATCH)]
 
 
 class _FromPage(msgspec.Struct, forbid_unknown_fields=True, kw_only=True):
@@ -41,21 +48,43 @@ class _FromPage(msgspec.Struct, forbid_unknown_fields=True, kw_only=True):
     signature: Annotated[str, Meta(max_length=128)] | None = None
 
 
-class PageQuery(_FromPage, kw_only=True):
-    """Without `visitor` and `session`, nothing is read or stored."""
-
+class PageList(msgspec.Struct, forbid_unknown_fields=True):
     placement: Text
     item: Id | None = None
-    cart: Annotated[list[Id], Meta(max_length=MAX_BATCH)] | None = None
+    cart: PageCart | None = None
     request_id: Id | None = None
+    page: Annotated[dict[Text, Text], Meta(max_length=MAX_PAGE_ATTRIBUTES)] = {}
+
+
+class PageQuery(_FromPage, kw_only=True):
+    """Give `lists`, or one `placement`. Without `visitor` and `session`, nothing is stored."""
+
+    lists: Annotated[list[PageList], Meta(min_length=1, max_length=MAX_LISTS)] | None = None
+    placement: Text | None = None
+    item: Id | None = None
+    cart: PageCart | None = None
+    request_id: Id | None = None
+
+    def wanted(self) -> list[PageList]:
+        single = self.placement, self.item, self.cart, self.request_id
+        if self.lists is None and self.placement is not None:
+            return [PageList(self.placement, self.item, self.cart, self.request_id)]
+        if self.lists is None or any(value is not None for value in single):
+            raise InputError("give either lists, or one placement with its item and cart")
+        return self.lists
 
 
 class PageAnswer(msgspec.Struct, omit_defaults=True):
     items: list[str]  # as text, since JavaScript would round a large number
     fields: list[dict[str, Any]]
-    arm: str
+    arm: str | None = None
     list_id: str | None = None
     no_list: bool = False
+    error: Annotated[str | None, Meta(description="Why this one of `lists` was refused.")] = None
+
+
+class PageAnswers(msgspec.Struct):
+    lists: list[PageAnswer]
 
 
 class PageEvent(msgspec.Struct, forbid_unknown_fields=True):
@@ -108,12 +137,28 @@ def _event_of(given: PageEvent, who: _Identity, now: int) -> Event:
     )
 
 
+@dataclass
+class _Page:
+    """One request for a page's lists, as far as it has been answered."""
+
+    who: _Identity | None
+    now: int
+    listed: list[Id] = field(default_factory=list)  # which later lists leave out
+    to_log: list[Assignment] = field(default_factory=list)
+
+
 class PublicRoutes:
     def __init__(
-        self, service: Service, recorder: Recorder, lister: Lister, impressions: Impressions
+        self,
+        service: Service,
+        recorder: Recorder,
+        lister: Lister,
+        impressions: Impressions,
+        metrics: Metrics,
     ) -> None:
         self._service, self._recorder = service, recorder
         self._lister, self._impressions = lister, impressions
+        self._metrics = metrics
         self._limit = RateLimit(service.settings.public_rate, service.settings.trust_proxy)
 
     def endpoints(self) -> list[Endpoint]:
@@ -143,7 +188,7 @@ class PublicRoutes:
             return _Identity(session, visitor, 0)
         return _Identity(session, given.customer, id_key(visitor))
 
-    async def _user(self, query: PageQuery, who: _Identity | None) -> UserContext:
+    async def _user(self, query: PageList, who: _Identity | None) -> UserContext:
         current = [] if query.item is None else [query.item]
         if who is None:
             return UserContext(current, query.cart)
@@ -152,31 +197,66 @@ class PublicRoutes:
             user.events = []  # its view has arrived first
         return user
 
-    async def _make_list(self, user: UserContext, arm: Arm) -> PageAnswer:
+    async def _make_list(
+        self, asked: PageList, user: UserContext, arm: Arm, listed: list[Id]
+    ) -> PageAnswer:
         if not arm.has_list:
             return PageAnswer([], [], arm.name, no_list=True)
-        options = msgspec.structs.replace(arm.options, explain=False)
-        found = await self._lister.find(user, options, arm.model)
+        writer, options = self._service.writer, msgspec.structs.replace(arm.options, explain=False)
+        if asked.page:
+            options.where = await scheduled(lambda: narrowed(arm, asked.page, writer.catalogue))
+        may_repeat = (options.model or writer.searcher.model.name).partition(":")[0] == "recent"
+        if listed and not may_repeat:
+            options.exclude = [*(options.exclude or []), *listed]
+        found = await self._lister.find(user, options, size=len(listed) * _BYTES_PER_ID)
+        if not may_repeat:
+            listed += found.items
         fields = [dict(fields) for fields in found.fields or [{}] * len(found)]
         return PageAnswer(list(map(str, found.items)), fields, arm.name)
 
-    async def recommend_for_page(self, call: Call) -> PageAnswer:
-        """A placement's list, with its chosen fields."""
+    async def _answer(self, asked: PageList, page: _Page) -> PageAnswer:
+        user, anonymous = await self._user(asked, page.who), page.who.anonymous if page.who else 0
+        assigned = self._impressions.assign(
+            asked.placement, user, page.now, asked.request_id, anonymous
+        )
+        answer = await self._make_list(asked, user, assigned.arm, page.listed)
+        if page.who:
+            answer.list_id = assigned.impression.list_id
+            page.to_log.append(assigned)
+            if answer.items:
+                self._recorder.last_lists.add(user.session, asked.placement, answer.items)
+        return answer
+
+    async def _answer_or_refusal(self, asked: PageList, page: _Page) -> PageAnswer:
+        """One wrong element does not cost a page its other lists."""
+        try:
+            return await self._answer(asked, page)
+        except InputError as error:
+            status, cause = 422, str(error)
+        except HTTPException as error:
+            status, cause = error.status_code, error.detail
+        self._metrics.refused("POST /v1/public/recommend", status, cause)
+        return PageAnswer([], [], error=cause)
+
+    async def recommend_for_page(self, call: Call) -> PageAnswer | PageAnswers:
+        """Placements' lists, with their chosen fields. Each leaves out the earlier ones' items."""
         self._spend(call, 1)
-        query, now = await call.body(PageQuery, MAX_SMALL_BODY), wall_clock()
+        query = await call.body(PageQuery, MAX_SMALL_BODY)
+        wanted = query.wanted()
+        if len(wanted) > 1:
+            self._spend(call, len(wanted) - 1)
         who = self._identity(query) if query.visitor or query.session else None
         await self._service.refresh()
-        user, anonymous = await self._user(query, who), who.anonymous if who else 0
-        assigned = self._impressions.assign(query.placement, user, now, query.request_id, anonymous)
-        answer = await self._make_list(user, assigned.arm)
-        if who:
-            answer.list_id = assigned.impression.list_id
-            if anonymous:
-                await self._service.link(user.session, user.visitor, anonymous, now)
-            await self._impressions.log(assigned)
-            if answer.items:
-                self._recorder.last_lists.add(user.session, query.placement, answer.items)
-        return answer
+        page = _Page(who, wall_clock())
+        reply: PageAnswer | PageAnswers
+        if query.lists is None:
+            reply = await self._answer(wanted[0], page)
+        else:
+            reply = PageAnswers([await self._answer_or_refusal(each, page) for each in wanted])
+        if who and who.anonymous:
+            await self._service.link(*who.keys, who.anonymous, page.now)
+        await self._impressions.log(*page.to_log)
+        return reply
 
     async def add_page_events(self, call: Call) -> Accepted:
         """Record a page's events, and which lists it showed."""

@@ -14,6 +14,7 @@
   const MAX_OUTBOX = 200,
     MAX_LINES = 200,
     MAX_ORDERS = 50,
+    MAX_LISTS = 20,
     TIMEOUT_MS = 5000;
 
   let consent = false,
@@ -156,25 +157,43 @@
 
   // Lists
 
-  async function fetchList(placement, { item = currentItem, cart } = {}) {
-    const body = {
-      placement,
+  /** One entry of a request's `lists`. */
+  function listQuery(placement, { item = currentItem, cart, page = {} } = {}) {
+    const supplied = Object.entries(page).map(([name, value]) => [name, checkedId(value, `the page's ${name}`)]);
+    if (supplied.length > 4) throw new Error("a page supplies at most 4 attributes");
+    return {
+      placement: checkedId(placement, "a placement's name"),
       item: item === undefined ? item : checkedId(item, "item"),
-      cart: cart?.map((id) => checkedId(id, "an item of the cart")),
+      cart: cart?.slice(-MAX_LINES).map((id) => checkedId(id, "an item of the cart")),
+      page: supplied.length ? Object.fromEntries(supplied) : undefined,
     };
+  }
+
+  function listFrom(answer) {
+    if (answer?.error) warn(answer.error);
+    if (!answer || answer.error) return null;
+    return {
+      items: answer.items.map((id, place) => ({ ...answer.fields[place], id })),
+      arm: answer.arm,
+      noList: Boolean(answer.no_list),
+      watch: (element) => watch(element, answer.list_id),
+    };
+  }
+
+  /** Asks once for all, so that they share no item. Each one's `receive` gets its list, or null. */
+  async function fetchLists(wanted) {
     // What was just carted or bought must not be listed, so the service hears of it first.
     if (outbox().some((name) => read(name)?.events?.some(({ event }) => event !== "view"))) await flush();
-    if (consent) Object.assign(body, who(), { request_id: randomId() });
+    const lists = wanted.map(({ query, requestId }) => ({ ...query, request_id: consent ? requestId : undefined }));
+    const body = { lists, ...(consent && who()) };
     const again = () =>
       new Promise((resume) => setTimeout(resume, 1000)).then(() =>
         consent || !body.visitor ? post("recommend", body) : null,
       );
     const reply = await post("recommend", body)
       .catch(again)
-      .catch((problem) => warn(`no list for ${placement}: ${problem.message}`));
-    if (!reply) return null;
-    const items = reply.items.map((id, place) => ({ ...reply.fields[place], id }));
-    return { items, arm: reply.arm, noList: Boolean(reply.no_list), watch: (element) => watch(element, reply.list_id) };
+      .catch((problem) => warn(`no lists: ${problem.message}`));
+    wanted.forEach(({ receive }, place) => queueMicrotask(() => receive(listFrom(reply?.lists[place]))));
   }
 
   const listIds = new WeakMap();
@@ -189,6 +208,7 @@
   );
 
   function watch(element, listId) {
+    if (listId && listIds.get(element)?.listId === listId) return;
     listIds.set(element, { listId, seen: false });
     onScreen.unobserve(element);
     if (listId) onScreen.observe(element);
@@ -235,11 +255,18 @@
     return attempt(() => price.toLocaleString(document.documentElement.lang || undefined, style)) ?? String(price);
   }
 
+  function priceTag({ price, sale_price, regular_price }) {
+    const inForce = regular_price === undefined ? (sale_price ?? price) : price,
+      regular = regular_price ?? price;
+    if (inForce === undefined || inForce === null) return undefined;
+    const struck = regular > inForce && node("s", "regular-price", { textContent: priceText(regular) });
+    return node("span", "price", {}, priceText(inForce), struck && " ", struck);
+  }
+
   function card(item) {
     const pattern = tag.dataset.link?.replace(/\{(.+?)\}/g, (_, name) => encodeURIComponent(item[name] ?? ""));
     const href = webAddress(pattern ?? item.link),
       src = webAddress([item.image].flat()[0]);
-    const price = item.sale_price ?? item.price ?? undefined;
     const link = node(
       href ? "a" : "div",
       "link",
@@ -252,7 +279,7 @@
           onerror: ({ target }) => (target.style.visibility = "hidden"),
         }),
       node("span", "title", { textContent: item.title ?? item.id }),
-      price !== undefined && node("span", "price", { textContent: priceText(price) }),
+      priceTag(item),
     );
     if (href) link.dataset.nextclickItem = item.id;
     return node("li", "card", {}, link);
@@ -264,43 +291,90 @@
     :where(.nextclick-link) { display: grid; align-content: start; gap: .25rem; color: inherit; text-decoration: none; overflow-wrap: anywhere }
     :where(a.nextclick-link:hover .nextclick-title) { text-decoration: underline }
     :where(.nextclick-image) { width: 100%; aspect-ratio: 1; object-fit: contain }
-    :where(.nextclick-price) { font-weight: 600 }`;
+    :where(.nextclick-price) { font-weight: 600 }
+    :where(.nextclick-regular-price) { font-weight: 400; opacity: .7 }`;
 
-  const placements = new WeakMap(); // each element's own content, and what it last asked
+  // The page's elements
 
-  async function fill(element) {
-    const { nextclick: placement, item = currentItem, cart, heading } = element.dataset;
-    const asked = JSON.stringify([placement, item, cart, consent, customer?.customer]);
-    if (!placements.has(element)) placements.set(element, {});
+  const placements = new WeakMap(); // each element's own content, what it last asked, and what it shows
+  const bareLists = []; // that the page has asked for since the last request
+  const changes = new MutationObserver(fillAll);
+
+  function queryOf(element) {
+    const { nextclick: placement, item, cart } = element.dataset;
+    const supplied = [...element.attributes].filter(({ name, value }) => name.startsWith("data-page-") && value);
+    return listQuery(placement, {
+      item: item === undefined ? currentItem : item || undefined,
+      cart: cart ? JSON.parse(cart) : undefined,
+      page: Object.fromEntries(supplied.map(({ name, value }) => [name.slice("data-page-".length), value])),
+    });
+  }
+
+  /** Whether the element now wants another list than it last asked for. */
+  function update(element) {
+    if (!placements.has(element)) {
+      placements.set(element, {});
+      changes.observe(element, { attributes: true });
+    }
     const state = placements.get(element);
-    if (state.asked === asked) return;
-    state.asked = asked;
-    const list = await fetchList(placement, { item: item || undefined, cart: cart ? JSON.parse(cart) : undefined });
-    if (state.asked !== asked) return;
+    let query, problem;
+    try {
+      query = queryOf(element);
+    } catch (error) {
+      problem = error.message;
+    }
+    const asked = JSON.stringify([query ?? problem, consent, customer?.customer]);
+    if (state.asked === asked) return false;
+    // The id lasts while the query does, so a list that is fetched again with others counts once.
+    Object.assign(state, { asked, query, requestId: randomId(), isAnswered: false, round: undefined });
+    if (query) return true;
+    warn(problem);
+    show(element, null);
+    return false;
+  }
+
+  function show(element, list) {
+    const state = placements.get(element),
+      { heading } = element.dataset,
+      shown = JSON.stringify([heading, list?.items]);
     if (list?.items.length) {
-      const cards = node(
-        "ul",
-        "list",
-        { role: "list", ariaLabel: heading ?? "Recommended products" },
-        ...list.items.map(card),
-      );
       state.own ??= [...element.childNodes];
-      element.replaceChildren(...(heading ? [node("h2", "heading", { textContent: heading })] : []), cards);
+      if (state.shown !== shown) {
+        const label = { role: "list", ariaLabel: heading ?? "Recommended products" };
+        const cards = node("ul", "list", label, ...list.items.map(card));
+        element.replaceChildren(...(heading ? [node("h2", "heading", { textContent: heading })] : []), cards);
+      }
     } else if (state.own) {
       element.replaceChildren(...state.own);
       state.own = undefined;
     }
+    Object.assign(state, { shown, isAnswered: Boolean(list) });
     element.dataset.nextclickState = !list ? "failed" : list.items.length ? "filled" : "own";
     if (list) list.watch(element);
     else watch(element);
+  }
+
+  function wantedBy(element) {
+    const state = placements.get(element),
+      round = (state.round = Symbol());
+    const receive = (list) => state.round === round && (list || !state.isAnswered) && show(element, list);
+    return { ...state, receive };
+  }
+
+  function fetchChanged() {
+    const elements = [...document.querySelectorAll("[data-nextclick]")];
+    if (!elements.filter(update).length && !bareLists.length) return;
+    const wanted = elements.filter((element) => placements.get(element).query).map(wantedBy);
+    // Lists that are already on the page go first, so that they keep their items.
+    wanted.sort((one, other) => other.isAnswered - one.isAnswered).push(...bareLists.splice(0));
+    while (wanted.length) fetchLists(wanted.splice(0, MAX_LISTS)).catch(warn);
   }
 
   let scheduled;
   function fillAll() {
     scheduled ??= setTimeout(() => {
       scheduled = undefined;
-      if (document.readyState === "loading" || document.prerendering) return;
-      for (const element of document.querySelectorAll("[data-nextclick]")) fill(element).catch(warn);
+      if (document.readyState !== "loading" && !document.prerendering) fetchChanged();
     });
   }
 
@@ -363,11 +437,16 @@
       });
     },
     list(placement, options, callback = options) {
-      setTimeout(() =>
-        fetchList(placement, callback === options ? {} : options)
-          .catch((problem) => (warn(problem), null))
-          .then(callback),
-      );
+      // The page's other calls of this moment may yet set the current item.
+      queueMicrotask(() => {
+        try {
+          const query = listQuery(placement, callback === options ? {} : options);
+          bareLists.push({ query, requestId: randomId(), receive: callback });
+        } catch (problem) {
+          warn(problem);
+          callback(null);
+        }
+      });
     },
   };
 
@@ -403,11 +482,7 @@
     flush();
     fillAll();
   });
-  new MutationObserver(fillAll).observe(document, {
-    childList: true,
-    subtree: true,
-    attributeFilter: ["data-nextclick", "data-item", "data-cart"],
-  });
+  changes.observe(document, { childList: true, subtree: true, attributeFilter: ["data-nextclick"] });
 
   const queued = window.nextclick?.queue ?? [];
   window.nextclick = Object.assign(nextclick, { loaded: true });
