@@ -65,6 +65,8 @@ def running(tmp_path_factory):
             "link": list(LINKS.values()),
             "image": ["/a.png", "/b.png", "javascript:alert(1)", "data:text/html,x"],
             "price": [180.0, 1299.5, 1.0, 2.0],
+            "sale_price": [150.0, None, None, 0.5],
+            "sale_price_effective_date": [None, None, None, "2020-01-01/2020-02-01"],
             "margin": [1, 2, 3, 4],
             "category": ["Tents", "Gear", "Gear", "Kitchen"],
         }
@@ -257,9 +259,8 @@ def test_a_page_can_draw_the_bare_list_itself(shop, page):
         }))""",
         shop.placement,
     )
-    assert items == [
-        {"id": "b", "title": "Lantern", "link": "/b", "image": "/b.png", "price": 1299.5}
-    ]
+    prices = {"price": 1299.5, "regular_price": 1299.5}
+    assert items == [{"id": "b", "title": "Lantern", "link": "/b", "image": "/b.png", **prices}]
     page.get_by_text("Mine").click()
     until(page, lambda: shop.counts("lists", "seen", "clicks") == [1, 1, 1])
     assert page.evaluate('new Promise((done) => nextclick("list", "no-such", done))') is None
@@ -300,6 +301,13 @@ def test_a_pages_lists_come_from_one_request_and_share_no_item(shop, page):
     page.evaluate("document.querySelector('[data-page-category]').dataset.pageCategory = 'Boats'")
     expect(page.locator("[data-page-category]")).to_have_attribute("data-nextclick-state", "failed")
     expect(titles).to_have_count(3)
+
+
+def test_a_card_shows_the_regular_price_only_during_a_sale(shop, page):
+    shop.start(only=["a", "d"], pin={"a": 1})
+    page.goto(shop.write("/home", ""))
+    expect(page.locator(".nextclick-price")).to_have_text(["€150.00 €180.00", "€2.00"])
+    expect(page.locator("s")).to_have_text(["€180.00"])
 
 
 def test_a_wrong_call_is_a_warning_that_names_it(shop, page):

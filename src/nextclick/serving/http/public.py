@@ -203,6 +203,8 @@ class PublicRoutes:
         if not arm.has_list:
             return PageAnswer([], [], arm.name, no_list=True)
         writer, options = self._service.writer, msgspec.structs.replace(arm.options, explain=False)
+        if options.fields and "price" in options.fields:  # a card shows both during a sale
+            options.fields = [*options.fields, "regular_price"]
         if asked.page:
             options.where = await scheduled(lambda: narrowed(arm, asked.page, writer.catalogue))
         may_repeat = (options.model or writer.searcher.model.name).partition(":")[0] == "recent"

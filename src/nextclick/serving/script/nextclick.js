@@ -8,7 +8,8 @@
   const service = new URL(tag.dataset.service?.replace(/\/?$/, "/") ?? ".", tag.src || location.href);
   const MINUTE = 60,
     DAY = 86400; // seconds
-  const VISITOR_LIFE = 390 * DAY,
+  const FRESH = 2,
+    VISITOR_LIFE = 390 * DAY,
     SESSION_LIFE = 30 * MINUTE,
     OUTBOX_LIFE = 7 * DAY;
   const MAX_OUTBOX = 200,
@@ -120,7 +121,9 @@
 
   async function deliver(name) {
     const { time, events, ...rest } = read(name) ?? {},
-      age = Math.max(0, now() - time);
+      waited = now() - time;
+    // Fresh messages are dated by their arrival, as uneven delays on the way could swap their order.
+    const age = waited < FRESH ? 0 : waited;
     if (age < OUTBOX_LIFE) await post("events", { ...rest, events: events.map((event) => ({ ...event, age })) });
     write(name);
   }
@@ -255,12 +258,10 @@
     return attempt(() => price.toLocaleString(document.documentElement.lang || undefined, style)) ?? String(price);
   }
 
-  function priceTag({ price, sale_price, regular_price }) {
-    const inForce = regular_price === undefined ? (sale_price ?? price) : price,
-      regular = regular_price ?? price;
-    if (inForce === undefined || inForce === null) return undefined;
-    const struck = regular > inForce && node("s", "regular-price", { textContent: priceText(regular) });
-    return node("span", "price", {}, priceText(inForce), struck && " ", struck);
+  function priceTag({ price, regular_price }) {
+    if (price === undefined || price === null) return undefined;
+    const struck = regular_price > price && node("s", "regular-price", { textContent: priceText(regular_price) });
+    return node("span", "price", {}, priceText(price), struck && " ", struck);
   }
 
   function card(item) {
