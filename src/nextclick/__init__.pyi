@@ -30,13 +30,16 @@ from .models.capacity import Capacity as Capacity
 from .models.cknn import CKNN as CKNN
 from .models.content.model import Content as Content
 from .models.history import History as History
+from .models.newest import Newest as Newest
 from .models.pairs import IKNN as IKNN
 from .models.pairs import Cooccurrence as Cooccurrence
 from .models.pairs import Cosine as Cosine
 from .models.pairs import DoubleRank as DoubleRank
 from .models.popular import Popular as Popular
 from .models.popular import Trending as Trending
+from .models.recent import Recent as Recent
 from .models.rules import Rules as Rules
+from .models.together import Together as Together
 from .models.vmis import VMIS as VMIS
 from .models.vstan import VSTAN as VSTAN
 from .readers.feeds.read import inspect_items as inspect_items

@@ -22,11 +22,14 @@ class ListFlags:
 
     n: Length = _DEFAULTS.n
 
+    model: str | None = None
+    """A model that needs no training, such as together, recent, newest, popular or content."""
+
     goal: Goal = _DEFAULTS.goal
     """Rank by the next event, by what will be carted or bought, or by that times the price."""
 
     repeats: Repeats = _DEFAULTS.repeats
-    """Which items of the session a list may hold."""
+    """Which items of the session, and of the visitor's history, a list may hold."""
 
     fill: Fill = _DEFAULTS.fill
 

@@ -85,6 +85,7 @@ def export(
     *,
     output: Annotated[str, Parameter(name=["--output", "-o"])],
     sessions: str | None = None,
+    visitors: str | None = None,
     clicks: bool = False,
     store: Stored = IN_FOLDER,
     threads: Threads = None,
@@ -93,16 +94,20 @@ def export(
     listing: Listing = USUAL_LIST,
     reading: Reading = AS_FOUND,
 ) -> None:
-    """Write a list for every item or for given sessions, or the clicks that the service logged.
+    """Write a list for every item or for given sessions or visitors, or the logged clicks.
 
     Args:
         output: A .parquet, .csv or .jsonl file. With --spark, a new folder of Parquet files.
         sessions: A log, for whose sessions to write lists.
+        visitors: A log, or a table of customers, for each of whom to write a list. If the table
+            has several columns, --visitor names the one with their ids.
         clicks: Write the logged clicks, as a click log.
     """
     rules: dict[str, Any] = listing.keywords() | {"options": reading}
     if (clicks and (sessions or spark)) or (spark and not sessions):
         raise InputError("--spark needs --sessions, and --clicks goes with neither")
+    if visitors and (clicks or spark):
+        raise InputError("--visitors goes with neither --clicks nor --spark")
     if clicks:
         from nextclick.folder.export import logged_clicks
         from nextclick.recommender.export import write_frames
@@ -116,5 +121,6 @@ def export(
             lists.write.parquet(output)
             rows = lists.sparkSession.read.parquet(output).count()
     else:
-        rows = load(folder, store).export(output, sessions, threads=threads, **rules)
+        model = load(folder, store)
+        rows = model.export(output, sessions, visitors=visitors, threads=threads, **rules)
     print(dumps({"file": output, "rows": rows}) if json else f"Wrote {rows:,} rows to {output}.")

@@ -27,6 +27,8 @@ class Model(msgspec.Struct, frozen=True, kw_only=True):
     # What `tune` tries for each key: a list of choices, or a range, which is logarithmic if wide.
     space: ClassVar[dict[str, Any]] = {}
     needs_training: ClassVar[bool] = False
+    takes_fill: ClassVar[bool] = True
+    reads_dates: ClassVar[bool] = False  # it is prepared again for a new item, or a new date
 
     @property
     def list_cost(self) -> float:

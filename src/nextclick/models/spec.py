@@ -12,9 +12,12 @@ from nextclick.models.capacity import Capacity
 from nextclick.models.cknn import CKNN
 from nextclick.models.content.model import Content
 from nextclick.models.history import History
+from nextclick.models.newest import Newest
 from nextclick.models.pairs import IKNN, Cooccurrence, Cosine, DoubleRank
 from nextclick.models.popular import Popular, Trending
+from nextclick.models.recent import Recent
 from nextclick.models.rules import Rules
+from nextclick.models.together import Together
 from nextclick.models.vmis import VMIS
 from nextclick.models.vstan import VSTAN
 
@@ -36,6 +39,9 @@ MODELS: dict[str, type[Model]] = {
         Trending,
         History,
         Content,
+        Together,
+        Recent,
+        Newest,
     )
 }
 DEFAULT = "blend"

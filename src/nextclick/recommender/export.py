@@ -29,7 +29,7 @@ from nextclick.runtime.searcher import Searcher, UserContext
 from nextclick.threads import in_parts
 
 _ROWS_PER_PART = 200_000
-_OWN_COLUMNS = "for_item_id", "session_id", "rank", "item_id", "score", "reason"
+_OWN_COLUMNS = "for_item_id", "session_id", "visitor_id", "rank", "item_id", "score", "reason"
 _FORMATS = ".parquet", ".csv", ".jsonl", ".ndjson"
 
 
@@ -42,11 +42,15 @@ def split_keywords(n: int, keywords: Mapping[str, Any]) -> tuple[ListOptions, Re
 
 
 def _queries(
-    searcher: Searcher, sessions: Events | None, ids: pl.Series
+    searcher: Searcher, whom: Events | Ids | None, ids: pl.Series
 ) -> tuple[pl.Series, Array, Array]:
     """What each list is for, then clicks and queries as `answer` takes them."""
     index = searcher.index
-    if sessions is None:
+    if isinstance(whom, Ids):
+        queries = np.zeros(len(whom), QUERY)
+        queries["visitor"] = whom.keys()
+        return whom.series().alias("visitor_id"), np.empty(0, np.uint32), queries
+    if whom is None:
         clicks = np.arange(len(ids), dtype=np.uint32)
         known = index.arrays.items["degree"][: len(ids)] > 0
         known |= searcher.filter_cache.rows[: len(ids)] > 0
@@ -54,16 +58,16 @@ def _queries(
         queries = np.zeros(len(starts), QUERY)
         queries["start"], queries["end"] = starts, starts + 1
         return ids.gather(starts).alias("for_item_id"), clicks, queries
-    ordered = sessions.take(sessions.session_order())
+    ordered = whom.take(whom.session_order())
     numbers, starts, lengths = np.unique(ordered.sessions, return_index=True, return_counts=True)
-    items = np.array(index.vocabulary.find_all(sessions.item_ids.to_list()), np.uint32)
+    items = np.array(index.vocabulary.find_all(whom.item_ids.to_list()), np.uint32)
     queries = np.zeros(len(starts), QUERY)
     queries["start"], queries["end"] = starts, starts + lengths
-    queries["session"], visitors = sessions.session_ids.keys()[numbers], ordered.visitor_keys()
+    queries["session"], visitors = whom.session_ids.keys()[numbers], ordered.visitor_keys()
     named = np.flatnonzero(visitors)
     queries["visitor"][np.searchsorted(starts, named, side="right") - 1] = visitors[named]
     clicks = as_clicks(items[ordered.items], ordered.column("types"))
-    return sessions.session_ids.series().gather(numbers).alias("session_id"), clicks, queries
+    return whom.session_ids.series().gather(numbers).alias("session_id"), clicks, queries
 
 
 def _attributes(searcher: Searcher, fields: list[str] | None) -> dict[str, pl.Series]:
@@ -96,15 +100,15 @@ def _reasons(searcher: Searcher, options: ListOptions, clicks: Array, queries: A
 
 
 def list_frames(
-    searcher: Searcher, options: ListOptions, sessions: Events | None, threads: int | None
+    searcher: Searcher, options: ListOptions, whom: Events | Ids | None, threads: int | None
 ) -> Iterator[pl.DataFrame]:
-    """A row for each listed item: for every session, or else for every item as a first click."""
+    """A row for each listed item: for each session or visitor, or else for every item."""
     request = searcher.request(options)
     if note := searcher.note_on(options):
         notes.warning(note)
     ids = Ids(searcher.index.vocabulary.ids[: searcher.index.total("items")]).series()
     attributes = _attributes(searcher, options.fields)
-    names, clicks, queries = _queries(searcher, sessions, ids)
+    names, clicks, queries = _queries(searcher, whom, ids)
     size, every_place = _ROWS_PER_PART // request.n + 1, np.arange(request.n)
     with progress("Recommending", len(queries)) as advance:
         for first in range(0, max(len(queries), 1), size):

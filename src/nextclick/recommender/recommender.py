@@ -16,7 +16,7 @@ from nextclick.catalogue.report import ItemReport
 from nextclick.catalogue.values import Value
 from nextclick.data.event_types import EventType, type_number
 from nextclick.data.events import Event, Events, checked_value
-from nextclick.data.ids import Id, checked_id, id_key
+from nextclick.data.ids import Id, Ids, checked_id, id_key
 from nextclick.data.timestamps import Time, to_microseconds, wall_clock
 from nextclick.data.units import DAY, MAX_SESSION_CLICKS
 from nextclick.errors import InputError, as_list
@@ -107,10 +107,11 @@ class Recommender:
             cart: The items in the cart, in any order.
             visitor_id: Whose earlier sessions to draw on.
             session_id: The session's id, if it was learned, so that it is not its own neighbour.
-            **options: Fields of `ListOptions`, such as `goal`, `where`, `at_most` and `pin`.
+            **options: Fields of `ListOptions`, such as `model`, `goal`, `where` and `at_most`.
         """
         user = UserContext(session, cart, _key(session_id), _key(visitor_id))
-        return self._writer.searcher.recommend(user, list_options(n, options))
+        listing = list_options(n, options)
+        return self._writer.searcher_for(listing.model).recommend(user, listing)
 
     def rank(
         self,
@@ -136,7 +137,8 @@ class Recommender:
             **options: Fields of `ListOptions`, but not `offset`.
         """
         user = UserContext(session, cart, _key(session_id), _key(visitor_id))
-        return self._writer.searcher.rank(user, candidates, list_options(1, options))
+        listing = list_options(1, options)
+        return self._writer.searcher_for(listing.model).rank(user, candidates, listing)
 
     def explain(
         self,
@@ -172,14 +174,14 @@ class Recommender:
             threads: By default, all cores.
             **options: Fields of `ListOptions`.
         """
-        searcher, rows = self._writer.searcher, as_list("sessions", sessions)
+        listing, rows = list_options(n, options), as_list("sessions", sessions)
         queries = np.zeros(len(rows), QUERY)
         for name, given in (("session", session_ids), ("visitor", visitor_ids)):
             if given is not None:
                 if len(ids := as_list(f"{name}_ids", given)) != len(rows):
                     raise InputError(f"there are {len(rows)} sessions but {len(ids)} {name}_ids")
                 queries[name] = list(map(_key, ids))
-        return _many(searcher, rows, queries, list_options(n, options), threads)
+        return _many(self._writer.searcher_for(listing.model), rows, queries, listing, threads)
 
     def export(
         self,
@@ -187,24 +189,35 @@ class Recommender:
         sessions: Source | None = None,
         n: int = 20,
         *,
+        visitors: Source | None = None,
         threads: int | None = None,
         **options: Unpack[ExportKeywords],
     ) -> int:
-        """Write a list for every item, or for each session of a log, and return the rows written.
+        """Write a list for every item, or for given sessions or visitors. Returns the rows.
 
         Args:
             path: A file that ends in .parquet, .csv or .jsonl.
             sessions: A log. Without it, each item is taken as the first click of a session.
             n: The length of each list.
+            visitors: A log, or a table of customers, each of whom gets their home page's list.
+                If the table has several columns, `visitor` names the one with their ids.
             threads: By default, all cores.
             **options: Fields of `ListOptions` for the lists, and of `ReadOptions` for the log.
         """
         from nextclick.recommender.export import list_frames, split_keywords, write_frames
+        from nextclick.recommender.visitors import read_visitors
 
         lists, reading = split_keywords(n, options)
-        events = None if sessions is None else nextclick.read_clicks(sessions, **reading)
+        if sessions is not None and visitors is not None:
+            raise InputError("an export is for sessions or for visitors, not both")
+        whom: Events | Ids | None = None
+        if sessions is not None:
+            whom = nextclick.read_clicks(sessions, **reading)
+        if visitors is not None:
+            whom = read_visitors(visitors, reading)
         with self._writer.lock:  # the lists name no item that came after they began
-            return write_frames(list_frames(self._writer.searcher, lists, events, threads), path)
+            searcher = self._writer.searcher_for(lists.model)
+            return write_frames(list_frames(searcher, lists, whom, threads), path)
 
     def learn(self, clicks: Source, **reading: Unpack[ReadKeywords]) -> None:
         """Add events: new sessions, or more of known ones, in any order.

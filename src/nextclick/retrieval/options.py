@@ -65,8 +65,9 @@ class ListOptions(msgspec.Struct, kw_only=True, forbid_unknown_fields=True, omit
     """The only items that may be listed."""
 
     where: dict[str, Any] | None = None
-    """A condition for each attribute: a value, a list of values, or a dict with min, max or not.
-    {"same": true} and {"same": false} compare it with the current item's."""
+    """A condition for each attribute: a value, a list of values, or a dict with min, max, not, or
+    within, such as "24h" for a date. {"same": true}, {"same": false}, and "@current" as min or max
+    compare it with the current item's."""
 
     at_most: dict[str, int | None] | None = None
     """For each attribute, how many listed items may share one value, or null for any number.

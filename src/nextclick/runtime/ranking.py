@@ -33,7 +33,7 @@ class Ranking:
             for number, item in zip(numbers, given, strict=True):
                 self.ids.setdefault(str(plain_id(item)) if number == NONE else number, item)
             numbers = [key for key in self.ids if isinstance(key, int)]
-        items = np.array(numbers, np.uint32)
+        items = np.sort(np.array(numbers, np.uint32))  # so that no tie depends on the given order
         items = items[items < index.total("items")]
         self._known = items[(index.arrays.items["degree"][items] > 0) | (cache.rows[items] > 0)]
         self._available = cache.plain.permitted

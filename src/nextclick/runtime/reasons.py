@@ -24,6 +24,7 @@ from nextclick.index.index import Index
 from nextclick.index.layout import ITEM_BITS, TYPE_BITS
 from nextclick.jit import Array
 from nextclick.models.base import Model
+from nextclick.retrieval.options import VIEW_GOAL
 
 CLICKED, LISTED = 4, 3  # the latest clicks, and the best listed items, that reasons may name
 COMPARED = 10  # the latest clicks whose text reasons may compare
@@ -34,7 +35,7 @@ _YOU_DID = {VIEW: "looked at this", CART: "put this in your cart", PURCHASE: "bo
 
 Kind = Literal[
     "after", "with", "carted", "bought", "again", "history",
-    "through", "alike", "sold", "recent", "popular", "none",
+    "through", "alike", "sold", "recent", "popular", "new", "none",
 ]  # fmt: skip
 _WAYS: dict[int, tuple[Kind, str, int]] = {  # its kind, its words, and its weight
     BOUGHT: ("bought", "", 12),
@@ -78,6 +79,7 @@ class Listing(NamedTuple):
     visitor: int
     best: list[int]  # the list
     explained: list[int]  # the items that reasons will be asked for
+    goal: int = VIEW_GOAL
 
 
 class Content(NamedTuple):
@@ -237,10 +239,16 @@ class Explainer:
             when = f"in {_month(time)}" if time > clock.untimed_until else "before"
             yield Reason("history", f"You {_YOU_DID[kind]} {when}")
 
-    def _popularity(self, item: int) -> Iterator[Reason]:
-        index, degree = self._index, self._index.degree(item)
-        if sold := degree and int(index.arrays.conversions[item, PURCHASE - 1]):
+    def _times_sold(self, item: int) -> int:
+        index = self._index
+        return int(index.arrays.conversions[item, PURCHASE - 1]) if index.degree(item) else 0
+
+    def _sales(self, item: int) -> Iterator[Reason]:
+        if sold := self._times_sold(item):
             yield Reason("sold", f"Bought {_counted(sold, 'time')} in all", sold)
+
+    def _visits(self, item: int) -> Iterator[Reason]:
+        index, degree = self._index, self._index.degree(item)
         for span, words in ((HOUR, "hour"), (DAY, "day")) if index.clock.timed and degree else ():
             if (count := evidence.count_recent(index.arrays, item, index.total("now") - span)) > 2:
                 text = f"{_counted(count, 'visitor')} opened it in the latest {words}"
@@ -248,20 +256,53 @@ class Explainer:
                 return
         if not degree:
             yield Reason("none", "No visitor has opened it yet")
-        elif degree > sold:
+        elif degree > self._times_sold(item):
             yield Reason("popular", f"{_counted(degree, 'visitor')} opened it in all", degree)
 
-    def reasons(self, item: int) -> Iterator[Reason]:
-        """The strongest first."""
-        by_content_alone = self._model.name == "content"
-        if by_content_alone:
-            yield from self._alike(item, 0)
+    def _bought_with(self, item: int) -> Iterator[Reason]:
+        sources = [source for source in self._clicked if source != item]
+        counts = [(self._count(source, item, BOUGHT), source) for source in sources]
+        count, source = max(counts, default=(0, NONE))
+        if count:
+            yield Reason("bought", self._met(source, BOUGHT, count), count, self._ids[source])
+
+    def _arrival(self, item: int) -> Iterator[Reason]:
+        catalogue, ids = self._content.catalogue, self._ids
+        name = catalogue.role("published")
+        date = catalogue.get(ids[item]).get(name) if name and item < len(ids) else None
+        text = "In order of first appearance" if date is None else f"Published {date}"
+        yield Reason("new", text)
+
+    def _by_model(self, item: int) -> Iterator[Reason]:
+        """The evidence that the model goes by, if it is of one kind."""
+        match self._model.name:
+            case "content":
+                yield from self._alike(item, 0)
+            case "together":
+                yield from self._bought_with(item)
+            case "newest":
+                yield from self._arrival(item)
+            case "popular" | "trending" if self._listing.goal != VIEW_GOAL:
+                yield from self._sales(item)
+            case "popular" | "trending":
+                yield from self._visits(item)
+
+    def _by_any_model(self, item: int) -> Iterator[Reason]:
         yield from self._own_events(item)
         yield from self._direct(item)
         yield from self._indirect(item)
-        if self._model.needs_training and not by_content_alone:  # no other reads the catalogue
+        if self._model.needs_training:  # no other weighs words against behaviour
             yield from islice(chain(self._alike(item, _ALIKE), self._like_a_follower(item)), 1)
-        yield from self._popularity(item)
+        yield from self._sales(item)
+        yield from self._visits(item)
+
+    def reasons(self, item: int) -> Iterator[Reason]:
+        """The strongest first."""
+        given: set[Reason] = set()
+        for reason in chain(self._by_model(item), self._by_any_model(item)):
+            if reason not in given:
+                given.add(reason)
+                yield reason
 
 
 def compile_reasons(index: Index) -> None:

@@ -36,6 +36,7 @@ from nextclick.retrieval.options import MAX_CART, ListOptions
 from nextclick.retrieval.query import IN_CART, QUERY
 from nextclick.retrieval.replay import Cases, answer_live
 from nextclick.retrieval.scratch import query_window
+from nextclick.runtime.cap_limits import CapLimits
 from nextclick.runtime.ranking import Ranking
 from nextclick.runtime.reasons import Content, Explainer, Listing, Reason
 from nextclick.runtime.requests import ALL_FIELDS, Requests
@@ -88,6 +89,7 @@ class Searcher:
         self.catalogue = catalogue
         self.filter_cache = FilterCache(self.index, catalogue, numbers)
         self._requests = Requests(self.index, catalogue, self.filter_cache)
+        self._cap_limits = CapLimits(catalogue, self.filter_cache)
 
     def _use(self, model: Model, trained: Trained) -> None:
         index = self.index
@@ -150,7 +152,10 @@ class Searcher:
 
     def request(self, options: ListOptions) -> Request:
         """Check the options, and turn them into what the kernel takes."""
-        return self._requests.make(options)
+        request = self._requests.make(options)
+        if options.at_most:
+            request = self._cap_limits.shortened(request, options.at_most)
+        return request if self.model.takes_fill else request._replace(fill=False)
 
     def note_on(self, options: ListOptions) -> str | None:
         """How lists differ from what these options ask for, if they do."""
@@ -186,7 +191,7 @@ class Searcher:
         return np.array(clicks, np.uint32)
 
     def recommend(self, user: UserContext, options: ListOptions) -> Recommendations:
-        found = self._list(user, self._requests.make(options), options.explain, None)
+        found = self._list(user, self.request(options), options.explain, None)
         return self._completed(found, options)
 
     def rank(
@@ -218,7 +223,8 @@ class Searcher:
                 if explain:
                     page = listed[request.offset :]
                     boosts = engine.memory.boosts[page] if request.rules.active else repeat(1)
-                    best = [first.text for (first,) in self._reasons(user, clicks, listed, page, 1)]
+                    listing = Listing(clicks, user.session, user.visitor, listed, page, request.goal)
+                    best = [first.text for (first,) in self._reasons(listing, 1)]
                     reasons = list(map(with_rule, best, found.sources, boosts))
                     found = msgspec.structs.replace(found, reasons=reasons)
                 if ranking is not None:
@@ -251,17 +257,15 @@ class Searcher:
         self.index.lock.acquire_read()
         try:
             clicks = self._clicks_for(user, workspace)
-            return self._reasons(user, clicks, listed, find_all([item]), None)[0]
+            listing = Listing(clicks, user.session, user.visitor, listed, find_all([item]))
+            return self._reasons(listing, None)[0]
         finally:
             self.index.lock.release_read()
             self._idle.append(workspace)
 
-    def _reasons(
-        self, user: UserContext, clicks: Array, best: list[int], items: list[int], most: int | None
-    ) -> list[list[Reason]]:
-        listing = Listing(clicks, user.session, user.visitor, best, items)
+    def _reasons(self, listing: Listing, most: int | None) -> list[list[Reason]]:
         explainer = Explainer(self.index, self.model, self._content, listing)
-        return [list(islice(explainer.reasons(item), most)) for item in items]
+        return [list(islice(explainer.reasons(item), most)) for item in listing.explained]
 
     def many(
         self, request: Request, clicks: Array, queries: Array, lists: Lists, part: slice

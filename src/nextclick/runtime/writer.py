@@ -16,6 +16,7 @@ import numpy as np
 from nextclick.catalogue.catalogue import Catalogue
 from nextclick.catalogue.change import CatalogueChange
 from nextclick.catalogue.coverage import KnownItems
+from nextclick.catalogue.roles import with_role
 from nextclick.data.events import EVENT, Event, Events
 from nextclick.data.ids import NONE
 from nextclick.data.timestamps import wall_clock
@@ -40,6 +41,7 @@ from nextclick.threads import BusyError, acquire, before_waiting, may_wait
 EVENTS_PER_TURN = 512  # queries get a turn after this many learned events
 ITEMS_IN_PLACE = 100  # a larger change is made to a copy of the catalogue
 _SAMPLED_ITEMS = 5000
+_MOST_OTHERS = 200  # models beside the fitted one; past that, the first to be asked for goes
 _REBUILD_FROM = 20_000  # a batch of this size, and an eighth of the index, is quicker to rebuild
 
 _parsed = lru_cache(maxsize=256)(parse_spec)
@@ -128,7 +130,7 @@ class Writer:
         with self.lock:
             other = self.searcher.with_model(model, {})
             other.compile()
-            self._others[model] = other
+            self._others = dict([*self._others.items(), (model, other)][-_MOST_OTHERS:])
             return other
 
     def to_events(self) -> Events:
@@ -312,6 +314,8 @@ class Writer:
         is_small = sum(map(len, changes)) <= ITEMS_IN_PLACE
         if fits and is_small and not any(map(catalogue.is_reshaped_by, changes)):
             rows = list(map(self._change_in_place, changes))
+            if new or any(with_role("published", change.columns) for change in changes):
+                self._follow_dates()
         else:
             catalogue = catalogue.copy()
             rows = list(map(catalogue.apply, changes))
@@ -323,6 +327,17 @@ class Writer:
         if changes:
             parts = [own[each.redescribed()] for own, each in zip(rows, changes, strict=True)]
             self.item_training.add(np.concatenate(parts))
+
+    def _follow_dates(self) -> None:
+        def renewed(old: Searcher) -> Searcher:
+            if not old.model.reads_dates:
+                return old
+            new = old.with_model(old.model, old.trained)
+            new.compile()
+            return new
+
+        self.searcher = renewed(self.searcher)
+        self._others = {model: renewed(other) for model, other in self._others.items()}
 
     def _change_in_place(self, change: CatalogueChange) -> Array:
         """Returns the rows of its items."""

@@ -93,13 +93,14 @@ def recommend(
     with plain_errors(spark):
         name = ship(spark, model.save)
         # With no sessions this refuses bad options here, and tells the columns' types.
-        (empty,) = list_frames(shipped(name), lists, Events.of([]), 1)
+        (empty,) = list_frames(shipped(name, lists.model), lists, Events.of([]), 1)
         table = read_table(spark, sessions, options_from(**reading))
     timed = table.timed
 
     def work(batches: Iterator[Any]) -> Iterator[Any]:
         if (rows := whole_partition(batches)) is not None:
-            for part in list_frames(shipped(name), lists, events_in(rows.sort("row"), timed), 1):
+            events = events_in(rows.sort("row"), timed)
+            for part in list_frames(shipped(name, lists.model), lists, events, 1):
                 yield from to_batches(part)
 
     rest = from_arrow_schema(empty.drop("session_id").to_arrow().schema)

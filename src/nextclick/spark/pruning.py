@@ -19,6 +19,7 @@ from nextclick.spark.table import LogTable
 
 LEAST_KEPT = 2000
 HISTORY_EVENTS = 100_000_000
+_READ_HISTORIES = "blend", "history", "recent"
 
 
 def _sessions_read(model: Model) -> int:
@@ -38,7 +39,7 @@ class Pruning:
         if keep is None:
             keep = max(at_least, *map(_sessions_read, models)) + 1
         if keep_history is None:
-            keep_history = HISTORY_EVENTS * any(m.name in ("blend", "history") for m in models)
+            keep_history = HISTORY_EVENTS * any(model.name in _READ_HISTORIES for model in models)
         return cls(
             whole_number("keep", keep, 1, 10**9),
             whole_number("keep_history", keep_history, 0, 10**9),

@@ -14,6 +14,7 @@ from pyspark import SparkFiles
 
 from nextclick.runtime import storing
 from nextclick.runtime.searcher import Searcher
+from nextclick.runtime.writer import Writer
 
 
 def ship(spark: Any, save: Callable[[Path], object]) -> str:
@@ -33,6 +34,11 @@ def ship(spark: Any, save: Callable[[Path], object]) -> str:
 
 
 @functools.lru_cache(2)
-def shipped(name: str) -> Searcher:
+def _loaded(name: str) -> Writer:
     """A machine's workers map the same files, and each keeps the model between tasks."""
-    return storing.load(Path(SparkFiles.get(name))).searcher
+    return storing.load(Path(SparkFiles.get(name)))
+
+
+def shipped(name: str, model: str | None = None) -> Searcher:
+    """The searcher for a list's `model` option."""
+    return _loaded(name).searcher_for(model)
