@@ -15,7 +15,7 @@ from nextclick.index.directory import Directory
 from nextclick.index.layout import IndexArrays
 from nextclick.index.live import forget, has_room_for, learn_events
 from nextclick.index.lookup import is_known, read_events
-from nextclick.index.popularity import add_items_up_to, empty_popularity, new_popularity
+from nextclick.index.popularity import add_items_up_to, empty_popularity, rankings_of, with_rankings
 from nextclick.index.unpack import NOTHING_ASIDE, Empty, SetAside, events_in, set_aside_in
 from nextclick.jit import Array, bind
 from nextclick.progress import notes, progress
@@ -123,12 +123,14 @@ class Index:
         names = "held_clicks", "held_sessions", "held_items", "robots", "max_session_clicks"
         return Stats(*map(self.total, names))
 
-    def popularity_for(self, *wanted: int) -> list[int]:
+    def popularity_for(self, *half_lives: int, by_sales: bool = False) -> list[int]:
         """The numbers of the rankings with these half-lives, which are made on first use."""
-        half_lives = tuple(dict.fromkeys([*self.popularity.half_lives.tolist(), *wanted]))
-        if len(half_lives) > len(self.popularity.half_lives):
-            self.popularity = new_popularity(self.arrays, half_lives)
-        return [half_lives.index(half_life) for half_life in wanted]
+        held = rankings_of(self.popularity)
+        wanted = [(half_life, by_sales) for half_life in half_lives]
+        added = [ranking for ranking in dict.fromkeys(wanted) if ranking not in held]
+        if added:
+            self.popularity = with_rankings(self.arrays, self.popularity, added)
+        return list(map((held + added).index, wanted))
 
     def degree(self, item: int) -> int:
         """The sessions that hold an item, by its number."""

@@ -18,7 +18,7 @@ from nextclick.index.layout import (
     time_of,
 )
 from nextclick.index.lookup import first_cursor, next_session
-from nextclick.index.popularity import Popularity, add_items_up_to
+from nextclick.index.popularity import Popularity, add_items_up_to, count_sale, rank_sale
 from nextclick.index.postings import add_posting, remove_posting, room_for_posting
 from nextclick.jit import Array, i64, inline, inner, kernel
 from nextclick.jit.intrinsics import BLOCK, bit_length
@@ -67,10 +67,13 @@ def _empty_session(
     last = _last_click(index, session)
     for at in range(i64(session.start), i64(session.start) + session.length):
         count_conversion(index, index.events[at], -1)
+        count_sale(index, popularity, i64(index.events[at]), i64(index.click_numbers[at]), -1)
         if index.events[at] < REPEAT:
             remove_posting(
                 index, popularity, item_of(index.events[at]), i64(index.click_numbers[at])
             )
+    for at in range(i64(session.start), i64(session.start) + session.length):
+        rank_sale(index, popularity, i64(index.events[at]))
     totals.held_sessions -= 1
     totals.held_clicks -= session.length
     session.length, session.distinct = 0, 0
@@ -180,6 +183,8 @@ def learn_event(
 
     session, word = index.sessions[number], item | i64(event.type) << TYPE_SHIFT
     count_conversion(index, word, 1)
+    count_sale(index, popularity, word, click, 1)
+    rank_sale(index, popularity, word)
     place = _insert_event(index, session, word, click)
     for at in range(i64(session.start), i64(session.start) + session.length):
         if at != place and index.events[at] & ~TYPE_BITS == item:

@@ -1,4 +1,4 @@
-"""The same list for every session: the items in the most sessions, ever or lately."""
+"""The same list for every session: the items in the most sessions or sales, ever or lately."""
 
 from typing import Annotated, Any, ClassVar, NamedTuple
 
@@ -8,9 +8,9 @@ from nextclick.data.units import HOUR
 from nextclick.index.index import Index
 from nextclick.index.layout import IndexArrays
 from nextclick.index.popularity import NO_DECAY
-from nextclick.jit import i64
 from nextclick.models.base import Model, Trained
 from nextclick.retrieval.engine import FILL_HALF_LIFE, Needs
+from nextclick.retrieval.fill import for_goal
 from nextclick.retrieval.scoring import ScoringContext, scorer
 from nextclick.retrieval.scratch import Scratch
 
@@ -19,8 +19,14 @@ class PopularParameters(NamedTuple):
     ranking: int
 
 
+def _parameters(index: Index, half_life: int) -> PopularParameters:
+    (ranking,) = index.popularity_for(half_life)
+    index.popularity_for(half_life, by_sales=True)
+    return PopularParameters(ranking)
+
+
 class Popular(Model, frozen=True):
-    """Counts the sessions that hold an item."""
+    """Counts the sessions that hold an item, or its purchases if the goal is not views."""
 
     name: ClassVar[str] = "popular"
 
@@ -29,14 +35,14 @@ class Popular(Model, frozen=True):
         return 0
 
     def parameters(self, index: Index, trained: Trained) -> PopularParameters:
-        return PopularParameters(*index.popularity_for(NO_DECAY))
+        return _parameters(index, NO_DECAY)
 
     def needs(self, window: int) -> Needs:
         return Needs(0, always=True, stops_early=True)
 
 
 class Trending(Popular, frozen=True):
-    """Counts the sessions that hold an item, with less weight on older ones.
+    """Counts as `popular` does, with less weight on older sessions or purchases.
 
     Attributes:
         half_life: The hours in which a session loses half its weight.
@@ -48,11 +54,11 @@ class Trending(Popular, frozen=True):
     half_life: Annotated[float, msgspec.Meta(ge=0.001, le=1e6)] = FILL_HALF_LIFE / HOUR
 
     def parameters(self, index: Index, trained: Trained) -> PopularParameters:
-        return PopularParameters(*index.popularity_for(round(self.half_life * HOUR)))
+        return _parameters(index, round(self.half_life * HOUR))
 
 
 @scorer(PopularParameters)
 def _score(
     model: PopularParameters, index: IndexArrays, scratch: Scratch, scoring: ScoringContext
 ) -> int:
-    return i64(model.ranking)
+    return for_goal(scoring, model.ranking)

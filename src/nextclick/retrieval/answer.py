@@ -15,7 +15,7 @@ from nextclick.retrieval.engine import (
     Request,
     clear_cells,
 )
-from nextclick.retrieval.fill import fill_from, fill_from_table, score_fill
+from nextclick.retrieval.fill import fill_from, fill_from_table, for_goal, score_fill
 from nextclick.retrieval.filters import ALLOWED, EXCLUDED, PASSED, Filters, exists, mark, passes
 from nextclick.retrieval.list_rules import follow_rules
 from nextclick.retrieval.options import ALLOW, SKIP_SEEN
@@ -117,7 +117,8 @@ def _answer_one(
     if filters.active:
         for item in accumulator.touched[: accumulator.size[0].touched]:
             accumulator.scores[item] *= passes(filters, marks, item)
-    continuing = engine.fill_ranking if own == NO_RANKING and request.fill else own
+    trending = for_goal(scoring, engine.fill_ranking)
+    continuing = trending if own == NO_RANKING and request.fill else own
     if rules.active:
         work = accumulator, top_k, memory
         count, ranked = follow_rules(

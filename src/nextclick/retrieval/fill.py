@@ -1,17 +1,24 @@
 """Continuing a list from a ranking by popularity, and then from the item table."""
 
 from nextclick.index.layout import LOW, IndexArrays, is_known, session_count
-from nextclick.index.popularity import ahead, count_now
+from nextclick.index.popularity import ahead, count_now, sales_ranking
 from nextclick.jit import Array, i64, inline, inner
 from nextclick.jit.heap import heap_by
 from nextclick.retrieval.engine import Needs
 from nextclick.retrieval.filters import in_table, passes, relates
+from nextclick.retrieval.options import VIEW_GOAL
 from nextclick.retrieval.scoring import NO_RANKING, ScoringContext
 
 _sift_up, _sift_down = heap_by(ahead)
 
 # Conditions relative to the current item may match nothing, which no cache can know beforehand.
 MAX_UNRELATED = 10_000  # items in a row, after which the fill gives up
+
+
+@inline
+def for_goal(scoring: ScoringContext, ranking: int) -> int:
+    """A ranking by sessions, or its twin by sales if the goal is not views."""
+    return i64(ranking) if scoring.goal == VIEW_GOAL else sales_ranking(scoring.popularity, ranking)
 
 
 @inner

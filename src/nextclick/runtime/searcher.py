@@ -98,10 +98,16 @@ class Searcher:
         prepared = model.prepare(index, self.catalogue, self.filter_cache.numbers, trained)
         self.prepared = prepared | self._measured
         model.parameters(index, self.prepared)  # builds what the model keeps in the index
-        index.popularity_for(FILL_HALF_LIFE)
+        self.prepare_fill()
         self._content = Content(self.catalogue, self.filter_cache.rows, Likeness(self.catalogue))
         self._idle: list[_Workspace] = []
         self._answer, self._read_session = answer, read_session
+
+    def prepare_fill(self) -> None:
+        """Rank by trend, and by sales once there are any. No writer may be at work."""
+        self.index.popularity_for(FILL_HALF_LIFE)
+        if self.index.total("conversions"):
+            self.index.popularity_for(FILL_HALF_LIFE, by_sales=True)
 
     def with_model(self, model: Model, trained: Trained) -> "Searcher":
         """Another searcher on the same index and catalogue. No writer may be at work."""

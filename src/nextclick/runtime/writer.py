@@ -246,6 +246,7 @@ class Writer:
             self._learn(events.to_records(self.index.vocabulary), pause)
 
     def _learn(self, records: Array, pause: int) -> None:
+        had_conversions = self.index.total("conversions") > 0
         while len(records):
             index, part = self.index, records[:EVENTS_PER_TURN]
             index.compile_learning()
@@ -263,6 +264,8 @@ class Writer:
                 time.sleep(5e-5)  # locks are not fair: a waiting query would never get its turn
         if self.index.stale:
             self.rebuild()
+        if not had_conversions and self.index.total("conversions"):
+            self.searcher.prepare_fill()
         self.index.clock.advance(self.index.total("now"))
 
     def apply(self, statements: Sequence[Statement]) -> Counter[int]:

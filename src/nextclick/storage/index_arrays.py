@@ -37,25 +37,31 @@ def json_array(value: object) -> Array:
 
 
 def _popularity_arrays(index: Index) -> dict[str, Array]:
-    """One ranking is quick to work out again, but the blend's three would slow loading."""
-    half_lives, decayed, _ = index.popularity
-    if len(half_lives) < 3:
+    """One ranking is quick to work out again, but the blend's three would slow loading.
+
+    So would one by sales, which takes a pass over the log.
+    """
+    half_lives, by_sales, decayed, _ = index.popularity
+    if len(half_lives) < 3 and not by_sales.any():
         return {}
     return {
         "half_lives": half_lives,
+        "by_sales": by_sales.astype(np.uint8),
         "standings": np.ascontiguousarray(decayed[:, : index.total("items")]),
     }
 
 
-def _restore_popularity(index: Index, half_lives: Array, saved: Array) -> None:
+def _restore_popularity(index: Index, half_lives: Array, by_sales: Array, saved: Array) -> None:
     items = index.total("items")
     _require(
         (half_lives.dtype, half_lives.ndim, saved.dtype) == (np.dtype(np.int64), 1, DECAYED_COUNT)
         and saved.shape == (len(half_lives), items)
+        and by_sales.shape == half_lives.shape
         and half_lives.min(initial=0) >= 0,
         "its rankings by popularity have the wrong shape",
     )
-    popularity = empty_popularity(index.arrays, half_lives.tolist())
+    rankings = list(zip(half_lives.tolist(), by_sales.tolist(), strict=True))
+    popularity = empty_popularity(index.arrays, rankings)
     popularity.decayed[:, :items].view(np.int64)[:] = saved.view(np.int64)
     for heap, places in zip(popularity.heaps, saved["place"], strict=True):
         _require(items == 0 or 0 <= places.min() <= places.max() < items, "a ranking is wrong")
@@ -186,5 +192,7 @@ def index_from(saved: Mapping[str, Array], bound: int, catalogue_size: int) -> I
         add_pruned(held, int(pruned[-1]), pruned[:-1].astype(np.uint32))
     index = Index(held, directory, item_ids, _decoded(arrays, "clock", Clock))
     if arrays.keys() >= {"half_lives", "standings"}:
-        _restore_popularity(index, arrays["half_lives"], arrays["standings"])
+        half_lives = arrays["half_lives"]
+        by_sales = arrays.get("by_sales", np.zeros(half_lives.shape, bool))
+        _restore_popularity(index, half_lives, by_sales, arrays["standings"])
     return index
