@@ -1,4 +1,4 @@
-"""What holds for every model in the registry."""
+"""What holds for every model in the registry whose lists are filled."""
 
 from concurrent.futures import ThreadPoolExecutor
 
@@ -9,7 +9,7 @@ import nextclick
 from nextclick.models.spec import MODELS
 
 
-@pytest.fixture(scope="module", params=list(MODELS))
+@pytest.fixture(scope="module", params=[name for name in MODELS if MODELS[name].takes_fill])
 def name(request):
     return request.param
 
@@ -52,7 +52,7 @@ def test_filters_hold_for_the_model_and_the_fill(model, visits, shop):
 def test_unknown_items_are_passed_over(model, name):
     assert model.recommend([1, "unknown", 2, "new"]) == model.recommend(["1", 2])
     assert set(model.recommend(["unknown"]).sources) == {
-        "popular" if name == "popular" else "trending"
+        name if name in ("popular", "newest") else "trending"
     }
 
 

@@ -161,7 +161,8 @@ def follow_rules(
     if weighs and needs.window == 0 and own != NO_RANKING:  # popularity is this model's score
         top = met[:wanted], memory.scores
         for at in range(fill_from(index, scoring, own, top_k.entries, top, 0)):
-            accumulate(accumulator, met[at], max(memory.scores[at], _LEAST), False)
+            if memory.scores[at] > 0:
+                accumulate(accumulator, met[at], max(memory.scores[at], _LEAST), False)
     may_have_stopped = needs.stops_early and accumulator.size[0].touched >= wanted
     if may_have_stopped and (
         rank(index, accumulator, top_k, met[:wanted], memory.scores, False) == wanted

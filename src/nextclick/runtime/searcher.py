@@ -229,7 +229,9 @@ class Searcher:
                 if explain:
                     page = listed[request.offset :]
                     boosts = engine.memory.boosts[page] if request.rules.active else repeat(1)
-                    listing = Listing(clicks, user.session, user.visitor, listed, page, request.goal)
+                    listing = Listing(
+                        clicks, user.session, user.visitor, listed, page, request.goal
+                    )
                     best = [first.text for (first,) in self._reasons(listing, 1)]
                     reasons = list(map(with_rule, best, found.sources, boosts))
                     found = msgspec.structs.replace(found, reasons=reasons)

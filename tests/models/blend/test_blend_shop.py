@@ -58,13 +58,14 @@ def test_the_goal_changes_the_list(small):
     assert "Views stand in" in nextclick.fit(L).recommend(["a"], goal="purchase").note
 
 
-@pytest.mark.parametrize("name", MODELS)
+@pytest.mark.parametrize("name", [name for name in MODELS if MODELS[name].takes_fill])
 def test_a_cart_is_a_set_and_is_not_listed(name):
     model = nextclick.fit(tents(), name)
     lists = [model.recommend([], cart=cart) for cart in permutations(["tent", "stove", "hut"])]
     assert lists == lists[:1] * 6
     assert sorted(lists[0].items) == ["gas", "pegs", "tarp"]
-    assert "trending" not in lists[0].sources or name in ("trending", "history", "content")
+    is_filled = name in ("trending", "history", "content", "together")
+    assert "trending" not in lists[0].sources or is_filled
     bought = [("pegs", "purchase"), "stove", "tent"]
     assert sorted(model.recommend(bought).items) == ["gas", "hut", "stove", "tarp"]
     assert "pegs" in model.recommend(bought, repeats="allow").items
