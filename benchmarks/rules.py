@@ -1,10 +1,15 @@
-"""What list rules cost: rules.py time [MODEL...], or rules.py variants DATA for online_retail"""
+"""What list rules and widgets cost.
+
+rules.py time [MODEL...]
+rules.py widgets [400 | 2,000,000]
+rules.py variants DATA, for online_retail
+"""
 
 import sys
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from time import process_time
+from time import thread_time
 from typing import Any
 
 import numpy as np
@@ -23,6 +28,15 @@ RULES: dict[str, Any] = {
     "boost": [{"where": {"category": "Audio"}, "by": 1.5}],
     "at_most": {"family": 1},
 }
+WIDGETS: dict[str, Any] = {
+    "together": {"fill": False},
+    "recent": {},
+    "newest": {},
+    "popular": {"goal": "purchase"},
+    "trending": {"goal": "purchase"},
+    "history": {"goal": "purchase"},
+    "content": {},
+}
 
 
 def microseconds(calls: dict[str, Callable[[Any], object]], sessions: list[Any]) -> list[float]:
@@ -30,10 +44,10 @@ def microseconds(calls: dict[str, Callable[[Any], object]], sessions: list[Any])
     best = dict.fromkeys(calls, np.inf)
     for _ in range(ROUNDS):
         for name, call in calls.items():
-            started = process_time()
+            started = thread_time()
             for session in sessions:
                 call(session)
-            best[name] = min(best[name], (process_time() - started) / len(sessions) * 1e6)
+            best[name] = min(best[name], (thread_time() - started) / len(sessions) * 1e6)
     return list(best.values())
 
 
@@ -59,6 +73,57 @@ def time(*specs: str) -> None:
             plain, *others = microseconds(calls, sessions)
             rows.append([size, spec, f"{plain:.0f}", *(f"{each / plain:.2f}x" for each in others)])
     print(text_table(rows, "<<"))
+
+
+def milliseconds(call: Callable[[], object]) -> str:
+    started = thread_time()
+    call()
+    return f"{(thread_time() - started) * 1000:.1f}"
+
+
+def with_extremes(log: pl.DataFrame) -> tuple[pl.DataFrame, int]:
+    """Adds 20,000 orders of one item, and gives 3,000 of them to the visitor -1."""
+    best, row = log["item_id"][0], np.arange(80_000)
+    others = log["item_id"].sample(len(row), with_replacement=True, seed=0)
+    orders = pl.DataFrame(
+        {
+            "session_id": -1 - row // 4,
+            "item_id": np.where(row % 4, others, best),
+            "time": log["time"].gather(row // 4),
+            "event": "purchase",
+            "visitor_id": np.where(row < 12_000, -1, -2 - row // 4),
+        }
+    )
+    return pl.concat([log, orders], how="diagonal_relaxed"), best
+
+
+def widgets(*sizes: str) -> None:
+    """Microseconds for a list, and milliseconds to prepare a model: at first, and at a snapshot."""
+    rows = [["Items", "Model", "Session", "Best seller", "Long history", "First", "Snapshot"]]
+    for size in sizes or SHOPS:
+        shop = nextclick.simulate_shop(*SHOPS[size])
+        log = shop.clicks.to_frame()
+        visits = log.group_by("session_id", maintain_order=True).agg("item_id")
+        log, best = with_extremes(log)
+        model = nextclick.fit(log, items=shop.items.select("item_id", "title", "category"))
+        cases = [
+            (visits["item_id"].tail(SESSIONS).to_list(), None),
+            ([[best]] * 100, None),
+            ([[]] * 100, -1),
+        ]
+        for name, options in ({"blend": {}} | WIDGETS).items():
+            if name != "blend":  # so that no figure counts loading a kernel
+                nextclick.fit(log.head(100), name).recommend([best])
+            call = partial(model.recommend, model=name, **options)
+            first = milliseconds(partial(call, [best]))
+            costs = [
+                microseconds({name: partial(call, visitor_id=visitor)}, sessions)[0]
+                for sessions, visitor in cases
+            ]
+            snapshot = milliseconds(model._writer.rebuild)
+            rows.append([size, name, *(f"{cost:.0f}" for cost in costs), first, snapshot])
+    print(text_table(rows, "<<"))
+    print("Each snapshot also prepares the models above it.")
 
 
 def variants(data: str) -> None:
@@ -87,6 +152,6 @@ def variants(data: str) -> None:
 
 
 if __name__ == "__main__":
-    if sys.argv[1:2] not in (["time"], ["variants"]):
+    if sys.argv[1:2] not in (["time"], ["widgets"], ["variants"]):
         sys.exit(__doc__)
-    {"time": time, "variants": variants}[sys.argv[1]](*sys.argv[2:])
+    {"time": time, "widgets": widgets, "variants": variants}[sys.argv[1]](*sys.argv[2:])
