@@ -76,13 +76,10 @@ def _attributes(searcher: Searcher, fields: list[str] | None) -> dict[str, pl.Se
     names = ["title"] * bool(catalogue.find_name("title")) if fields is None else list(fields)
     if ALL_FIELDS in names:
         names = [name for name in [*names, *catalogue.columns] if name != ALL_FIELDS]
-    found = {}
+    found, places = {}, pl.Series(rows).replace(-1, None)
     for name in names:
-        column = catalogue.columns[catalogue.name_of(name)]
-        codes = np.append(column.codes[: len(catalogue)], 0)[rows]
-        found[f"item_{name}" if name in _OWN_COLUMNS else name] = series_of(
-            column.values.dictionary.texts
-        ).gather(codes)
+        values = series_of(catalogue.shown(name, np.arange(len(catalogue))))
+        found[f"item_{name}" if name in _OWN_COLUMNS else name] = values.gather(places)
     return found
 
 

@@ -39,7 +39,7 @@ from nextclick.retrieval.scratch import query_window
 from nextclick.runtime.cap_limits import CapLimits
 from nextclick.runtime.ranking import Ranking
 from nextclick.runtime.reasons import Content, Explainer, Listing, Reason
-from nextclick.runtime.requests import ALL_FIELDS, Requests
+from nextclick.runtime.requests import Requests
 from nextclick.runtime.results import Recommendations, read_row, with_rule
 
 Session: TypeAlias = Iterable[Id | tuple[Id, EventType]]
@@ -160,7 +160,7 @@ class Searcher:
         """Check the options, and turn them into what the kernel takes."""
         request = self._requests.make(options)
         if options.at_most:
-            request = self._cap_limits.shortened(request, options.at_most)
+            request = self._cap_limits.shortened(request, options)
         return request if self.model.takes_fill else request._replace(fill=False)
 
     def note_on(self, options: ListOptions) -> str | None:
@@ -246,16 +246,9 @@ class Searcher:
     def _completed(self, found: Recommendations, options: ListOptions) -> Recommendations:
         if note := self.note_on(options):
             found = msgspec.structs.replace(found, note=note)
-        return found if options.fields is None else self._with_fields(found, options.fields)
-
-    def _with_fields(self, found: Recommendations, names: list[str]) -> Recommendations:
-        catalogue, everything = self.catalogue, ALL_FIELDS in names
-        named = [name for name in names if name != ALL_FIELDS]
-        fields = catalogue.fields(found.items, named)
-        if everything:
-            fields = [
-                catalogue.get(it) | some for it, some in zip(found.items, fields, strict=True)
-            ]
+        if options.fields is None:
+            return found
+        fields = self.catalogue.fields(found.items, options.fields)
         return msgspec.structs.replace(found, fields=fields)
 
     def explain(self, user: UserContext, item: Id) -> list[Reason]:

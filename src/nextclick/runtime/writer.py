@@ -317,7 +317,8 @@ class Writer:
         is_small = sum(map(len, changes)) <= ITEMS_IN_PLACE
         if fits and is_small and not any(map(catalogue.is_reshaped_by, changes)):
             rows = list(map(self._change_in_place, changes))
-            if new or any(with_role("published", change.columns) for change in changes):
+            names = [name for change in changes for name in change.columns]
+            if new or with_role("published", names):
                 self._follow_dates()
         else:
             catalogue = catalogue.copy()
