@@ -74,7 +74,7 @@ def fit(
 
 def recommend(
     spark: SparkSession,
-    model: Recommender,
+    fitted: Recommender,
     sessions: Log,
     n: int = 20,
     **options: Unpack[ExportKeywords],
@@ -83,7 +83,7 @@ def recommend(
 
     Args:
         spark: The session to run in.
-        model: A fitted model, which is sent to every executor.
+        fitted: A fitted model, which is sent to every executor.
         sessions: A Spark DataFrame, or the path of a Parquet log.
         n: The length of each list.
         **options: Fields of `ListOptions` for the lists, and of `ReadOptions` for the log.
@@ -91,7 +91,7 @@ def recommend(
     lists, reading = split_keywords(n, options)
     lists.fields = lists.fields or []  # titles only on request
     with plain_errors(spark):
-        name = ship(spark, model.save)
+        name = ship(spark, fitted.save)
         # With no sessions this refuses bad options here, and tells the columns' types.
         (empty,) = list_frames(shipped(name, lists.model), lists, Events.of([]), 1)
         table = read_table(spark, sessions, options_from(**reading))
