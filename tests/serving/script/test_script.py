@@ -184,10 +184,10 @@ def test_events_outlive_a_lost_connection_and_a_lost_reply_and_count_once(shop, 
 
 
 def test_each_line_of_a_purchase_names_its_order(shop, page):
-    order = 'nextclick("purchase", 1001, [{item: "a", value: 180}, {item: "d"}])'
+    order = 'nextclick("purchase", 1002, [{item: "a", value: 180}, {item: "d"}])'
     with page.expect_request(EVENTS) as request:
         page.goto(shop.write("/thanks", CONSENT + order))
-    assert [line["order_id"] for line in request.value.post_data_json["events"]] == ["1001"] * 2
+    assert [line["order_id"] for line in request.value.post_data_json["events"]] == ["1002"] * 2
     until(page, lambda: set(shop.events(visitor(page))) == {("a", "purchase"), ("d", "purchase")})
 
 
