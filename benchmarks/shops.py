@@ -2,6 +2,7 @@
 
     python benchmarks/shops.py tasks DATA      the blend and the baselines on each log and task
     python benchmarks/shops.py implicit DATA   ALS and item kNN, tuned on a validation cut
+    python benchmarks/shops.py home DATA       customers' home pages, with and without what they own
 
 DATA has a folder for each log, with train.parquet, test.parquet and perhaps items.parquet.
 """
@@ -81,6 +82,39 @@ def run_tasks(data: Path, logs: list[str], models: list[str], threads: int | Non
                 print_rows(
                     log, task, measure(setup, labelled(models[:1]), [blind]), ", without visitors"
                 )
+
+
+def first_time_precision(model, train: pl.DataFrame, test: pl.DataFrame) -> tuple[float, int, int]:
+    """Precision@10 against what known customers first buy, their number, and the items listed."""
+    pair = ["visitor_id", "item_id"]
+    firsts = test.join(train, "visitor_id", "semi").join(train, pair, "anti")
+    customers, hits, listed = firsts.group_by("visitor_id").agg("item_id"), 0, set()
+    for visitor, bought in customers.iter_rows():
+        found = model.recommend([], 10, visitor_id=visitor, goal="purchase", repeats="skip-bought")
+        hits += len(set(found.items) & set(bought))
+        listed.update(found.items)
+    return hits / (10 * len(customers)), len(customers), len(listed)
+
+
+def owned_first(model, train: pl.DataFrame) -> float:
+    """The share of buyers whose home page starts with something that they have bought."""
+    buyers = train.filter(event="purchase").drop_nulls("visitor_id").group_by("visitor_id")
+    owned = buyers.agg("item_id").iter_rows()
+    return np.mean([model.recommend([], 1, visitor_id=who).items[0] in has for who, has in owned])
+
+
+def run_home(data: Path, models: list[str], threads: int | None) -> None:
+    for spec in models:
+        folder = data / "online_retail"
+        train, test = (pl.read_parquet(folder / f"{name}.parquet") for name in ("train", "test"))
+        model = nextclick.fit(train, spec, items=folder / "items.parquet", threads=threads)
+        precision, customers, listed = first_time_precision(model, train, test)
+        print(f"{spec}, online_retail: precision@10 is {precision:.4f} for {customers:,} customers")
+        print(f"{spec}, online_retail: {listed:,} products are listed in all")
+        folder = data / "ga4_merch"
+        train = pl.read_parquet(folder / "train.parquet")
+        model = nextclick.fit(train, spec, items=folder / "items.parquet", threads=threads)
+        print(f"{spec}, ga4_merch: {owned_first(model, train):.1%} of buyers own the first item")
 
 
 class Implicit:
@@ -196,7 +230,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawTextHelpFormatter
     )
-    parser.add_argument("part", choices=["tasks", "implicit"])
+    parser.add_argument("part", choices=["tasks", "implicit", "home"])
     parser.add_argument("data", type=Path)
     parser.add_argument("--logs", nargs="+", choices=TASKS, default=list(TASKS))
     parser.add_argument("--models", nargs="+", default=["blend", "history", "trending"])
@@ -206,6 +240,9 @@ def main() -> None:
     parser.add_argument("--only-openings", action="store_true", help="skip implicit's slow task")
     parser.add_argument("--threads", type=int)
     given = parser.parse_args()
+    if given.part == "home":
+        run_home(given.data, given.models, given.threads)
+        return
     print("| Log | Task | Targets | Model | HR@20 | MRR@20 |\n|---|---|---|---|---|---|")
     if given.part == "tasks":
         run_tasks(given.data, given.logs, given.models, given.threads)

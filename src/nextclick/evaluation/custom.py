@@ -13,19 +13,20 @@ import numpy as np
 import polars as pl
 
 from nextclick.catalogue.catalogue import Catalogue
-from nextclick.data.event_types import EVENT_TYPES
+from nextclick.data.event_types import EVENT_TYPES, PURCHASE
 from nextclick.data.events import Events
 from nextclick.data.ids import NONE, Id
 from nextclick.data.split import Split
 from nextclick.errors import InputError, as_list
 from nextclick.index.index import Index
 from nextclick.index.layout import ITEM_BITS, TYPE_SHIFT, IndexArrays
+from nextclick.index.reorders import HISTORY_EVENTS
 from nextclick.jit import Array
 from nextclick.models.base import Model, Trained
 from nextclick.progress import notes, progress
 from nextclick.retrieval.engine import Lists, Needs, Request
 from nextclick.retrieval.neighbours import accumulate
-from nextclick.retrieval.options import ALLOW, CHOICES, SKIP_SEEN
+from nextclick.retrieval.options import ALLOW, CHOICES, SKIP_KNOWN, SKIP_SEEN
 from nextclick.retrieval.replay import Cases, replay
 from nextclick.retrieval.scoring import NO_RANKING, ScoringContext, scorer
 from nextclick.retrieval.scratch import Scratch
@@ -185,7 +186,11 @@ class CustomSearcher(Searcher):
         # It is asked for more, so that `n` are left when the repeats policy has taken its share.
         seen = {click & ITEM_BITS for click in clicks}
         converted = {click & ITEM_BITS for click in clicks if click >> TYPE_SHIFT}
-        spare = len(seen) if request.repeats == SKIP_SEEN else min(len(converted) + 1, len(seen))
+        skips_seen = request.repeats in (SKIP_SEEN, SKIP_KNOWN)
+        spare = len(seen) if skips_seen else min(len(converted) + 1, len(seen))
+        past = self.index.records_of(int(query["visitor"]), True, HISTORY_EVENTS)
+        had = past if request.repeats == SKIP_KNOWN else past[past["type"] == PURCHASE]
+        spare += len(np.unique(had["item"]))
         n = request.n + (request.repeats != ALLOW) * spare
         keywords = {name: value for name, value in context.items() if name in self._wanted}
         found = self._fitted.recommend(session, n, **keywords)

@@ -20,7 +20,7 @@ class Protocol:
         n: The length of each list.
         goal: Predict the next event (view), or the next item carted or bought (purchase, revenue).
         openings: Predict only the start of each returning visitor's session, as on a home page.
-        repeats: Which items of the session a list may hold. Papers use allow.
+        repeats: Which items of the session and the visitor's past may be listed. Papers use allow.
         fill: Complete short lists with trending items, then from the item table.
         live: Learn each test event after predicting it, as the service does.
         leave_last_out: Train on all but each session's last two clicks, and predict its last.

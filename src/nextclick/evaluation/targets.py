@@ -4,12 +4,14 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from nextclick.data.event_types import PURCHASE
 from nextclick.data.events import Events
 from nextclick.data.ids import Ids
 from nextclick.data.units import SECOND
 from nextclick.evaluation.protocol import Protocol
 from nextclick.index.index import Index
 from nextclick.index.layout import ITEM_BITS, TYPE_BITS
+from nextclick.index.reorders import HISTORY_EVENTS
 from nextclick.jit import Array
 from nextclick.jit.hash_table import GOLDEN
 from nextclick.retrieval.replay import Cases, cases_in
@@ -57,10 +59,26 @@ def _forbidden(cases: Cases, protocol: Protocol) -> Array:
     owners = np.zeros(len(items), np.int64)
     owners[starts] = starts
     pairs = np.maximum.accumulate(owners) << 32 | items
-    if protocol.repeats == "skip-last":
+    if protocol.repeats in ("skip-last", "skip-bought"):
         pairs[cases.clicks & TYPE_BITS == 0] = -1
     earlier = _first_rows(pairs, starts << 32 | cases.targets) < ends
     return np.asarray(earlier | (cases.targets == items[ends - 1]))
+
+
+def _had_before(cases: Cases, records: Array, index: Index, protocol: Protocol) -> Array:
+    """Whether skip-bought or skip-known forbids each target, for what its visitor did earlier."""
+    if protocol.repeats not in ("skip-bought", "skip-known"):
+        return np.zeros(len(cases), bool)
+    visitors = np.unique(cases.queries["visitor"])
+    trained = [index.records_of(key, True, HISTORY_EVENTS) for key in visitors.tolist()]
+    known = np.concatenate([records[:0], *trained])
+    past = np.concatenate([known, records]) if protocol.live else known
+    counts = np.isin(past["visitor"], visitors[visitors != 0])
+    if protocol.repeats == "skip-bought":
+        counts &= past["type"] == PURCHASE
+    pairs = np.where(counts, np.searchsorted(visitors, past["visitor"]) << 32 | past["item"], -1)
+    asked = np.searchsorted(visitors, cases.queries["visitor"]) << 32 | cases.targets
+    return np.asarray(_first_rows(pairs, asked) < len(known) + cases.rows)
 
 
 def _returning(cases: Cases, records: Array, index: Index, live: bool) -> Array:
@@ -84,7 +102,8 @@ def targets_of(
         cases = cases.take(by_record[cases.rows])
     if protocol.openings:
         cases = cases.take(_returning(cases, records, index, protocol.live))
-    chosen = np.flatnonzero(~_forbidden(cases, protocol))
+    forbidden = _forbidden(cases, protocol) | _had_before(cases, records, index, protocol)
+    chosen = np.flatnonzero(~forbidden)
     # A session's queries read much the same memory, so they go together.
     kept = cases.take(chosen[np.argsort(cases.queries["end"][chosen])])
     _, leaders, sessions = np.unique(kept.queries["start"], return_index=True, return_inverse=True)

@@ -84,6 +84,7 @@ def allocate(
         spans=column("spans", SPAN, clicks),
         values=column("values", np.float64, clicks),
         conversions=np.zeros((items, 2), np.uint32),
+        orders=np.zeros((items, 2), np.int32),
     )
     directory = Directory(
         keys=column("session_keys", np.int64, sessions),

@@ -16,6 +16,7 @@ from nextclick.index.layout import IndexArrays
 from nextclick.index.live import forget, has_room_for, learn_events
 from nextclick.index.lookup import is_known, read_events
 from nextclick.index.popularity import add_items_up_to, empty_popularity, rankings_of, with_rankings
+from nextclick.index.reorders import count_all_orders
 from nextclick.index.unpack import NOTHING_ASIDE, Empty, SetAside, events_in, set_aside_in
 from nextclick.jit import Array, bind
 from nextclick.progress import notes, progress
@@ -82,6 +83,8 @@ class Index:
         self.stale = False  # a derived index still counts a session that has gone
         self._totals = arrays.totals[0]
         self._learn, self._has_room = learn_events, has_room_for
+        if self.total("links") and self.total("conversions"):
+            count_all_orders(arrays, directory, *np.zeros((2, self.total("items")), np.uint32))
 
     @classmethod
     def build(

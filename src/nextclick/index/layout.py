@@ -39,6 +39,8 @@ TOTALS = record(
     held_clicks=np.int64,
     pairs=np.int64,
     conversions=np.int64,  # carts and purchases
+    orders=np.int64,  # the sums of the array of that name
+    reorders=np.int64,
     robots=np.int64,
     pruned_sessions=np.int64,  # counted but not kept; `pairs` includes theirs
     built_events=np.int64,  # sessions that start below this have no room to grow in place
@@ -77,6 +79,7 @@ class IndexArrays(NamedTuple):
     spans: Array  # SPAN
     values: Array  # float64 by click, 0 for none
     conversions: Array  # uint32 by item and type - 1: its carts and purchases
+    orders: Array  # int32 [items, 2]: visitors' orders of the item, and the reorders among them
 
 
 @inline
@@ -97,6 +100,19 @@ def click_of(posting: int) -> int:
 @inline
 def session_in(posting: int) -> int:
     return i64(posting) & LOW
+
+
+@inline
+def latest_places(index: IndexArrays, number: int, most: int) -> slice:
+    """Where a session's latest `most` events are."""
+    session = index.sessions[u32(number)]
+    end = i64(session.start) + i64(session.length)
+    return slice(end - min(i64(session.length), most), end)
+
+
+@inline
+def places_of(index: IndexArrays, number: int) -> slice:
+    return latest_places(index, number, NONE)
 
 
 @inner

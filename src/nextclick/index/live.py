@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from nextclick.data.event_types import PURCHASE
 from nextclick.data.units import IDLE
 from nextclick.index.directory import Directory, enter_session, link_visitor, session_of
 from nextclick.index.layout import (
@@ -14,12 +15,14 @@ from nextclick.index.layout import (
     append_time,
     count_conversion,
     item_of,
+    places_of,
     precedes,
     time_of,
 )
 from nextclick.index.lookup import first_cursor, next_session
 from nextclick.index.popularity import Popularity, add_items_up_to, count_sale, rank_sale
 from nextclick.index.postings import add_posting, remove_posting, room_for_posting
+from nextclick.index.reorders import buys, count_order, count_orders
 from nextclick.jit import Array, i64, inline, inner, kernel
 from nextclick.jit.intrinsics import BLOCK, bit_length
 
@@ -65,6 +68,7 @@ def _empty_session(
 ) -> None:
     session, totals = index.sessions[number], index.totals[0]
     last = _last_click(index, session)
+    count_orders(index, directory, number, -1)
     for at in range(i64(session.start), i64(session.start) + session.length):
         count_conversion(index, index.events[at], -1)
         count_sale(index, popularity, i64(index.events[at]), i64(index.click_numbers[at]), -1)
@@ -177,7 +181,12 @@ def learn_event(
     group = number // SESSIONS_PER_GROUP
     directory.newest[group] = _later(index, i64(directory.newest[group]), click)
     if event.visitor:
+        was_guest = directory.visitors.latest[number] == 0
         link_visitor(index, directory.visitors, event.visitor, number, click)
+        if was_guest:
+            count_orders(index, directory, number, 1)
+    if event.type == PURCHASE and not buys(index.events[places_of(index, number)], item):
+        count_order(index, directory, number, item, 1)
     if event.value:
         index.values[click], totals.has_values = event.value, 1
 
@@ -237,9 +246,13 @@ def forget(
     """Forget all sessions with a key, or all with the keys of a visitor's. Returns their clicks."""
     if not by_visitor:
         return _forget_session(index, directory, popularity, key)
-    cursor, clicks = first_cursor(directory, True, key), 0
+    newest = cursor = first_cursor(directory, True, key)
+    clicks = 0
     while cursor:
-        directory.visitors.keys[cursor - 1] = 0
         number, cursor = next_session(directory, True, cursor)
         clicks += _forget_session(index, directory, popularity, directory.keys[number])
+    cursor = newest
+    while cursor:  # only now, as their orders were found by the key
+        directory.visitors.keys[cursor - 1] = 0
+        cursor = next_session(directory, True, cursor)[1]
     return clicks

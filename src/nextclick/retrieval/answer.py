@@ -18,9 +18,15 @@ from nextclick.retrieval.engine import (
 from nextclick.retrieval.fill import fill_from, fill_from_table, for_goal, score_fill
 from nextclick.retrieval.filters import ALLOWED, EXCLUDED, PASSED, Filters, exists, mark, passes
 from nextclick.retrieval.list_rules import follow_rules
-from nextclick.retrieval.options import ALLOW, SKIP_SEEN
 from nextclick.retrieval.query import IN_CART, close_query, open_query
 from nextclick.retrieval.rank import rank
+from nextclick.retrieval.repeats import (
+    HAD,
+    count_forbidden,
+    forbid_repeats,
+    mark_history,
+    reads_history,
+)
 from nextclick.retrieval.scoring import NO_RANKING, ScoringContext, score
 
 
@@ -34,19 +40,6 @@ def _current_place(index: IndexArrays, filters: Filters, clicks: Array) -> int:
 
 
 @inline
-def _forbid_repeats(
-    clicks: Array, repeats: int, current: int, known: int, scores: Array, marks: Array, on: bool
-) -> None:
-    """Clear the scores of the session's items that may not be listed, and mark or unmark them."""
-    for at in range(len(clicks) * (repeats != ALLOW)):
-        item = item_of(clicks[at])
-        is_repeat = repeats == SKIP_SEEN or at == current
-        if (is_repeat or type_of(clicks[at])) and item < known:
-            scores[item] = 0
-            marks[item] = marks[item] | PASSED if on else marks[item] & ~PASSED
-
-
-@inline
 def _first_wanted(needs: Needs, rules: ListRules, n: int) -> int:
     """How many of the best items that may be listed the model must get right."""
     if needs.stops_early:
@@ -56,23 +49,14 @@ def _first_wanted(needs: Needs, rules: ListRules, n: int) -> int:
 
 
 @inline
-def _count_forbidden(clicks: Array, repeats: int) -> int:
-    """A model that reads only the last few clicks would count these among its wanted items."""
-    count = 0
-    for click in clicks:
-        count += repeats == SKIP_SEEN or type_of(click) > 0
-    return count
-
-
-@inline
-def _narrowed(filters: Filters, only: Array, count: int) -> Filters:
+def _narrowed(filters: Filters, only: Array, count: int, has_marks: bool) -> Filters:
     """The filters, restricted to the first `count` of these items unless that is negative."""
     return Filters(
         filters.exclude,
         filters.only if count < 0 else only[:count],
         filters.restricted or count >= 0,
         filters.permitted,
-        filters.active,
+        filters.active or has_marks,
         filters.attributes,
         filters.same,
         filters.different,
@@ -92,9 +76,12 @@ def _answer_one(
         mark_current(request.filters.attributes, rules.compared, memory, clicks, known)
     if len(rules.groups.starts) and not request.filters.restricted:
         related = allow_related(rules, memory, known)
-    filters = _narrowed(request.filters, memory.related, related)
+    repeats, had = request.repeats, 0
+    if reads_history(index, repeats, asked.visitor, needs.lists_bought):
+        had = mark_history(index, engine.directory, repeats, asked, marks, memory.had)
+    filters = _narrowed(request.filters, memory.related, related, had > 0)
     scoring = ScoringContext(
-        wanted + (_count_forbidden(clicks, request.repeats) if needs.stops_early else 0),
+        wanted + (count_forbidden(clicks, request.repeats) if needs.stops_early else 0),
         request.goal,
         filters,
         marks,
@@ -111,9 +98,8 @@ def _answer_one(
         own = score(engine.model, index, engine.scratch, scoring)
     close_query(query)
 
-    repeats = request.repeats
     current = -1 if len(request.to_rank) else _current_place(index, filters, clicks)
-    _forbid_repeats(clicks, repeats, current, known, accumulator.scores, marks, True)
+    forbid_repeats(clicks, repeats, current, known, accumulator.scores, marks, True)
     if filters.active:
         for item in accumulator.touched[: accumulator.size[0].touched]:
             accumulator.scores[item] *= passes(filters, marks, item)
@@ -135,8 +121,9 @@ def _answer_one(
             if request.fill and count < len(items):
                 count = fill_from_table(index, scoring, top_k.entries, found, count)
             mark(index, marks, scored, PASSED, False)
-    _forbid_repeats(clicks, repeats, current, known, accumulator.scores, marks, False)
+    forbid_repeats(clicks, repeats, current, known, accumulator.scores, marks, False)
     mark(index, marks, memory.related[: max(related, 0)], ALLOWED, False)
+    mark(index, marks, memory.had[:had], HAD, False)
     clear_cells(memory)
     return count, ranked
 

@@ -44,6 +44,7 @@ class RuleMemory(NamedTuple):
     met: Array  # uint32: the items that a list has taken or passed over, in order
     scores: Array  # float32: theirs
     related: Array  # uint32: the few items that share a value with the current one
+    had: Array  # uint32: the items of the visitor's past that may not be listed
     boosts: Array  # float64 by item: what the last list's scores were multiplied by
     counts: Array  # uint32 by cell: the listed items with each value
     used: Array  # uint32: how many cells have a count or a mark, and then which
@@ -69,6 +70,7 @@ def new_rule_memory(items: int, cells: int) -> RuleMemory:
         met=np.empty(items + 1, np.uint32),
         scores=np.empty(items + 1, np.float32),
         related=np.empty(items, np.uint32),
+        had=np.empty(items, np.uint32),
         boosts=np.empty(items),
         counts=np.zeros(cells, np.uint32),
         used=np.zeros(cells - items + 1, np.uint32),

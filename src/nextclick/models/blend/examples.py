@@ -20,7 +20,7 @@ from nextclick.models.blend.settings import BlendSettings
 from nextclick.retrieval.answer import answer
 from nextclick.retrieval.engine import Request, new_engine, new_lists
 from nextclick.retrieval.filters import NO_ITEMS, Filters
-from nextclick.retrieval.options import ALLOW, PURCHASE_GOAL, VIEW_GOAL
+from nextclick.retrieval.options import ALLOW, PURCHASE_GOAL, SKIP_KNOWN, VIEW_GOAL
 from nextclick.retrieval.query import QUERY
 from nextclick.retrieval.replay import Cases, cases_in, replay
 from nextclick.retrieval.scratch import query_window
@@ -53,23 +53,26 @@ class _Recorder:
             NO_ITEMS, NO_ITEMS, False, np.ones(len(index.arrays.items), bool), False
         )
         goal = PURCHASE_GOAL if task & PURCHASES else VIEW_GOAL
-        self._request, self._size = (
-            Request(1, ALLOW, False, everything, goal),
-            self._recording.size[0],
-        )
+        # A home page is asked for twice, so that its ranker also learns from first-time choices.
+        has_taste = parameters.rankers.layouts[task]["taste"]
+        policies = (ALLOW, SKIP_KNOWN) if has_taste else (ALLOW,)
+        self._requests = [Request(1, repeats, False, everything, goal) for repeats in policies]
+        self._size = self._recording.size[0]
         self._lists = new_lists(_ROWS, 1)
-        example = self._engine, self._request, NO_ITEMS, np.empty(0, QUERY), self._lists
+        example = self._engine, self._requests[0], NO_ITEMS, np.empty(0, QUERY), self._lists
         self._answer, self._targets = bind(answer, *example), np.zeros(_ROWS, np.uint32)
         self._parts: list[Examples] = []
 
     def ask(self, cases: Cases, first: int, end: int) -> None:
+        for request in self._requests:
+            self._ask(request, cases, first, end)
+
+    def _ask(self, request: Request, cases: Cases, first: int, end: int) -> None:
         while first < end:
             used = int(self._size["used"])
             part = slice(first, first := min(end, first + _ROWS - used))
             self._targets[used : used + first - part.start] = cases.targets[part]
-            self._answer(
-                self._engine, self._request, cases.clicks, cases.queries[part], self._lists
-            )
+            self._answer(self._engine, request, cases.clicks, cases.queries[part], self._lists)
             if self._size["used"] == _ROWS:
                 self._flush()
 

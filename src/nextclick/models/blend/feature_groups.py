@@ -71,6 +71,11 @@ CONTENT_CONTEXT = _positions(
     "leads coherence last_step current_to_likeliest current_rarity current_is_new new_share "
     "has_unlearned_clicks"
 )
+TASTE = _positions(
+    "customers customers_lately closest_customers short_sessions sessions closest_sessions known "
+    "unlikely_return"
+)
+TASTE_CONTEXT = _positions("customers items")
 
 GROUPS: dict[str, tuple[tuple[str, ...], tuple[str, ...]]] = {
     "signals": (SIGNAL._fields, SIGNAL._fields),
@@ -80,6 +85,7 @@ GROUPS: dict[str, tuple[tuple[str, ...], tuple[str, ...]]] = {
     "attributes": (ATTRIBUTE._fields, ATTRIBUTE_CONTEXT._fields),
     "sequence": (SEQUENCE._fields, SEQUENCE_CONTEXT._fields),
     "content": (CONTENT._fields, CONTENT_CONTEXT._fields),
+    "taste": (TASTE._fields, TASTE_CONTEXT._fields),
 }
 BASIC = "signals", "item"
 MOST_FEATURES = WIDTH * len(GROUPS)
@@ -94,6 +100,7 @@ class FeatureLayout(NamedTuple):
     attributes: int
     sequence: int
     content: int
+    taste: int
 
 
 def layout_of(groups: tuple[str, ...]) -> FeatureLayout:

@@ -61,7 +61,7 @@ def select_candidates(
         items[count + at] = u32(top_k.entries[at])
     count += best
     if history.size[0].sessions:
-        best = best_of_history(history, query, scoring, top_k, FROM_HISTORY)
+        best = best_of_history(history, query, scoring, top_k, FROM_HISTORY, False)
         for at in range(best):
             items[count + at] = u32(top_k.entries[at])
         count = append_new(index, marks, items, count, count + best)

@@ -11,12 +11,13 @@ from nextclick.index.directory import Directory
 from nextclick.index.index import Index
 from nextclick.index.layout import REPEAT, IndexArrays, item_of, time_of, type_of
 from nextclick.index.lookup import first_cursor, next_session
-from nextclick.jit import Array, i64, inner, kernel, record, u32
+from nextclick.jit import Array, i64, inline, inner, kernel, record, u32
 from nextclick.jit.intrinsics import float_bits
 from nextclick.jit.simd import WIDTH, aligned, aligned_zeros, each, load, rough_log2, save
 from nextclick.models.blend.feature_groups import HISTORY, HISTORY_CONTEXT, log_feature
 from nextclick.models.blend.memory import LEADS
 from nextclick.retrieval.filters import passes
+from nextclick.retrieval.repeats import HAD
 from nextclick.retrieval.scoring import ScoringContext
 from nextclick.retrieval.scratch import Query, TopK
 from nextclick.retrieval.top_k import partition
@@ -51,7 +52,7 @@ class VisitorHistory(NamedTuple):
     slopes: Array  # float32 [4, WIDTH]
     counted: Array  # float32 by type * 2 + repeat, WIDTH each: whether a feature counts the event
     leads: Array  # uint32: its best items, as the clicks of an empty session
-    return_rates: Array  # float32 by item: how often visitors come back to it; may be short
+    return_rates: Array  # float32 by item: how often visitors come back to it; then the mean
 
 
 @cache
@@ -100,14 +101,21 @@ def _count_returns(index: IndexArrays, directory: Directory, seen: Array, counts
 
 
 def return_rates(index: Index) -> Array:
-    """For each item, how often a visitor who had it comes back to it, shrunk to the mean."""
+    """For each item, how often a visitor who had it comes back to it, shrunk to the mean.
+
+    The mean follows, for later items. Until visitors return, repeats within sessions stand in.
+    """
     items, links = index.total("items"), index.total("links")
     if not links:
         return np.empty(0, np.float32)
-    counts = np.zeros((items, 2), np.float32)
-    _count_returns(index.arrays, index.directory, np.zeros(items + links, np.uint32), counts)
+    counts = np.zeros((items + 1, 2), np.float32)
+    seen = np.zeros(len(counts) + links, np.uint32)
+    _count_returns(index.arrays, index.directory, seen, counts)
     chances, returns = counts.T
-    rates: Array = (returns + 10 * returns.sum() / max(chances.sum(), 1)) / (chances + 10)
+    clicks, pairs = index.total("held_clicks"), index.arrays.items["degree"][:items].sum()
+    repeat_share = (clicks - int(pairs) + 20) / (clicks + 40)
+    mean = (returns.sum() + 20 * repeat_share) / (chances.sum() + 20)
+    rates: Array = (returns + 10 * mean) / (chances + 10)
     return rates.astype(np.float32)
 
 
@@ -146,18 +154,34 @@ def read_history(
     size.rows, size.sessions, size.events = rows, sessions, events
 
 
+@inline
+def weight_in_history(history: VisitorHistory, row: int) -> float:
+    """How much, and how lately, the visitor had a row's item."""
+    sums = history.sums[row]
+    weight = sums[HISTORY.recent_sessions] + sums[HISTORY.short_sessions]
+    return float(weight + (sums[HISTORY.half_year] + sums[HISTORY.last_clicks]))
+
+
 @inner
 def best_of_history(
-    history: VisitorHistory, query: Query, scoring: ScoringContext, top_k: TopK, wanted: int
+    history: VisitorHistory,
+    query: Query,
+    scoring: ScoringContext,
+    top_k: TopK,
+    wanted: int,
+    as_leads: bool,
 ) -> int:
-    """Put the items that the visitor had most, and most lately, first in the entries."""
+    """Put the items with most weight first in the entries.
+
+    One that the repeats policy forbids is no candidate, but it can lead to others.
+    """
     count = 0
     for row in range(1, history.size[0].rows):
-        item, sums = history.items[row], history.sums[row]
-        weight = sums[HISTORY.recent_sessions] + sums[HISTORY.short_sessions]
-        weight += sums[HISTORY.half_year] + sums[HISTORY.last_clicks]
+        item, weight = history.items[row], weight_in_history(history, row)
         top_k.entries[u32(count)] = float_bits(np.float32(weight)) << 32 | item
-        count += query.term_of[item] == 0 and passes(scoring.filters, scoring.marks, item)
+        is_lead = as_leads and scoring.marks[item] & HAD > 0
+        is_usable = is_lead or passes(scoring.filters, scoring.marks, item)
+        count += query.term_of[item] == 0 and is_usable
     partition(top_k, 0, count, wanted)
     return min(count, wanted)
 
@@ -174,7 +198,7 @@ def history_features(
         row[HISTORY.session_share] = (
             3 * history.sums[sums, HISTORY.sessions] / (size.sessions + 0.5)
         )
-        row[HISTORY.return_rate] = 2 * log_feature(64 * rates[item]) if item < len(rates) else 0
+        row[HISTORY.return_rate] = 2 * log_feature(64 * rates[item]) if item < len(rates) - 1 else 0
 
     facts, known = context[first:], 0
     save(facts, 0, each(0))

@@ -16,6 +16,7 @@ SEEDS = 16  # the best items of the first hop, from which the second starts
 OWN = 16  # the latest distinct items of the query, which are always candidates
 TRENDING = 24  # the most candidates from each ranking by popularity that is used
 FROM_HISTORY = 48  # candidates from the visitor's earlier sessions
+FROM_TASTE = 64  # candidates from similar customers, for a home page
 FROM_CONTENT = 20  # candidates whose words are most like the session's
 TILE = 6  # candidates that pass through the network together
 
@@ -28,7 +29,8 @@ NEIGHBOUR = record(start=np.uint32, distinct=np.uint32, anchor=np.int64)
 
 def most_candidates(shortlist: int, rows: int) -> int:
     """In whole tiles. Training records many rows, and ranks no given items."""
-    most = max(shortlist + 2 * TRENDING + FROM_HISTORY + FROM_CONTENT, MAX_CANDIDATES * (rows == 1))
+    chosen = shortlist + 2 * TRENDING + FROM_HISTORY + FROM_TASTE + FROM_CONTENT
+    most = max(chosen, MAX_CANDIDATES * (rows == 1))
     return (most + OWN + TILE) // TILE * TILE
 
 

@@ -18,6 +18,7 @@ from nextclick.models.blend.memory import MOST_LEADS, new_memory
 from nextclick.models.blend.scorer import BlendParameters
 from nextclick.models.blend.sequence import table
 from nextclick.models.blend.signals import factors
+from nextclick.models.blend.taste import new_taste
 from nextclick.models.blend.training import train
 from nextclick.models.content.index import prepare_content
 from nextclick.models.content.search import has_content, new_search
@@ -58,6 +59,7 @@ class Blend(Model, frozen=True):
 
     def parameters(self, index: Index, trained: Trained, rows: int = 1) -> BlendParameters:
         items, window = len(index.arrays.items), longest_query(index)
+        past = history.new_history(items, trained.get("return_rates", np.empty(0, np.float32)))
         return BlendParameters(
             self.k_recent,
             self.k_second,
@@ -67,7 +69,8 @@ class Blend(Model, frozen=True):
             factors(),
             rankers.for_kernels(rankers.from_arrays(trained), has_content(trained)),
             new_memory(items, window, self.k_recent, self.shortlist, rows),
-            history.new_history(items, trained.get("return_rates", np.empty(0, np.float32))),
+            past,
+            new_taste(items, past),
             attributes.new_attributes(trained),
             table.sequence_model(trained),
             new_search(trained, READS),

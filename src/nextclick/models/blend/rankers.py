@@ -8,7 +8,7 @@ import numpy as np
 
 from nextclick.errors import DamagedError
 from nextclick.jit import Array, record
-from nextclick.jit.simd import aligned_zeros
+from nextclick.jit.simd import WIDTH, aligned_zeros
 from nextclick.models.base import Trained
 from nextclick.models.blend.feature_groups import (
     BASIC,
@@ -18,6 +18,7 @@ from nextclick.models.blend.feature_groups import (
     HISTORY,
     ITEM,
     MOST_FEATURES,
+    TASTE,
     FeatureLayout,
     layout_of,
 )
@@ -31,6 +32,7 @@ FIXED = len(TASKS)  # kernels find a task's fixed ranker this many rows after it
 
 _NAMES = dict[str, dict[str, tuple[tuple[str, ...], tuple[str, ...]]]]  # by task, then by group
 _UNTRAINED = *BASIC, "events", "history"
+_BY_INPUT = 3  # a network's first parts, which have a row for each input
 _TO_LOGIT = 3.5  # 5 ln 2, which undoes the logarithm of a feature
 _TASK = record(
     **dict.fromkeys([*FeatureLayout._fields, "units_one", "units_two", "is_trained"], np.int64)
@@ -64,6 +66,9 @@ def fixed_ranker(task: int, groups: tuple[str, ...], hidden: tuple[int, int] = H
         linear[layout.events + EVENT.converted_with] = 0.5
     if layout.history:
         linear[layout.history + HISTORY.recent_sessions] = 2.0 if task & OPENINGS else 0.5
+    if layout.taste:
+        linear[[layout.taste + TASTE.customers_lately, layout.taste + TASTE.sessions]] = 0.7
+        linear[layout.taste + TASTE.unlikely_return] = -4.0
     return Ranker(groups, weights)
 
 
@@ -98,18 +103,31 @@ def from_arrays(saved: Mapping[str, Array]) -> dict[int, Ranker]:
     return rankers
 
 
+def with_groups(ranker: Ranker, other: Ranker) -> Ranker:
+    """The ranker with the other's groups, and with the other's linear weights for any new one."""
+    old = as_network(ranker.weights, layout_of(ranker.groups).width)
+    width = layout_of(other.groups).width
+    weights = aligned_zeros(size_of(shapes(width, (len(old.first_bias), len(old.last)))))
+    new = as_network(weights, width)
+    new.linear[:] = other.weights[:width]
+    for place, group in enumerate(other.groups):
+        if group in ranker.groups:
+            source = ranker.groups.index(group)
+            for part, old_part in zip(new[:_BY_INPUT], old[:_BY_INPUT], strict=True):
+                part[WIDTH * place :][:WIDTH] = old_part[WIDTH * source :][:WIDTH]
+    for part, old_part in zip(new[_BY_INPUT:], old[_BY_INPUT:], strict=True):
+        part[:] = old_part
+    return Ranker(other.groups, weights)
+
+
 def _with_content(ranker: Ranker) -> Ranker:
     """One that was trained without words gives them no weight, but to bring in rare items."""
     if "content" in ranker.groups:
         return ranker
-    groups, width = (*ranker.groups, "content"), layout_of(ranker.groups).width
-    wider = layout_of(groups).width
-    weights = aligned_zeros(size_of(shapes(wider, hidden_of(ranker.weights, width))))
-    network = as_network(weights, wider)
-    for part, old in zip(network, as_network(ranker.weights, width), strict=True):
-        part[: len(old)] = old
-    network.linear[width + CONTENT.lift_if_rare] = _TO_LOGIT
-    return Ranker(groups, weights)
+    groups = *ranker.groups, "content"
+    linear = aligned_zeros(layout_of(groups).width)
+    linear[layout_of(groups).content + CONTENT.lift_if_rare] = _TO_LOGIT
+    return with_groups(ranker, Ranker(groups, linear))
 
 
 def for_kernels(trained: Mapping[int, Ranker], has_content: bool) -> Rankers:
@@ -118,7 +136,8 @@ def for_kernels(trained: Mapping[int, Ranker], has_content: bool) -> Rankers:
     weights = aligned_zeros(2 * FIXED, size_of(shapes(MOST_FEATURES, WIDE_HIDDEN)))
     untrained = _UNTRAINED + ("content",) * has_content
     for row in range(2 * FIXED):
-        ranker = trained.get(row) or fixed_ranker(row % FIXED, untrained)
+        groups = (*untrained, "taste") if row & OPENINGS else untrained
+        ranker = trained.get(row) or fixed_ranker(row % FIXED, groups)
         ranker = _with_content(ranker) if has_content else ranker
         layout = layout_of(ranker.groups)
         layouts[row] = *layout, *hidden_of(ranker.weights, layout.width), row in trained

@@ -5,7 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from nextclick.index.layout import LOW, IndexArrays
-from nextclick.jit import Array, i64, inline, inner
+from nextclick.index.lookup import first_cursor
+from nextclick.jit import Array, i64, inline, inner, u32
 from nextclick.models.blend import attributes, history
 from nextclick.models.blend.attributes import Attributes
 from nextclick.models.blend.content_features import (
@@ -31,6 +32,7 @@ from nextclick.models.blend.second_hop import find_likeliest, second_hop
 from nextclick.models.blend.sequence.features import current_row, prefetch_rows, sequence_features
 from nextclick.models.blend.sequence.table import SequenceModel
 from nextclick.models.blend.signals import Factors
+from nextclick.models.blend.taste import Taste, best_of_taste, find_taste, taste_features
 from nextclick.models.content.search import ContentSearch, close_profile, open_profile
 from nextclick.retrieval.options import VIEW_GOAL
 from nextclick.retrieval.query import open_query
@@ -49,6 +51,7 @@ class BlendParameters(NamedTuple):
     rankers: Rankers
     memory: Memory
     history: VisitorHistory
+    taste: Taste
     attributes: Attributes
     sequence: SequenceModel
     content: ContentSearch
@@ -90,7 +93,7 @@ def _open_from_history(
 ) -> None:
     """For an empty session: ask about the best items of the visitor's history, the best last."""
     query, _, top_k, _ = scratch
-    count = history.best_of_history(model.history, query, scoring, top_k, LEADS)
+    count = history.best_of_history(model.history, query, scoring, top_k, LEADS, True)
     clicks, best = model.history.leads[:count], top_k.entries[:count]
     for entry in best:
         place = 0
@@ -121,6 +124,9 @@ def _score(
         ranker = FIXED + task  # only words tell of this session, and few logs can teach that case
     elif query.size[0].steps == 0:
         task = ranker = task + OPENINGS
+        is_returning = first_cursor(scoring.directory, True, scoring.visitor) != 0
+        if is_returning and not model.rankers.layouts[task].history:
+            ranker = FIXED + task  # the trained one has met only guests
     layout = model.rankers.layouts[ranker]
     if layout.history:
         history.read_history(index, scoring, query.size[0].own, model.history)
@@ -131,6 +137,8 @@ def _score(
     recording.size[0].used += recording.size[0].wanted
     if task & OPENINGS and is_personal:
         _open_from_history(model, index, scratch, scoring)
+        if layout.taste:
+            find_taste(index, scoring, model.history, model.taste, top_k)
     elif task == OPENINGS and not layout.is_trained:
         return NO_RANKING  # the fill has the trending items
     items, features, context = (
@@ -167,6 +175,11 @@ def _score(
         for at in range(alike):
             items[count + at] = memory.alike[at]
         count = append_new(index, scoring.marks, items, count, count + alike)
+    if layout.taste and len(scoring.to_rank) == 0:
+        unknown = best_of_taste(model.taste, model.history, scoring, top_k)
+        for at in range(unknown):
+            items[count + at] = u32(top_k.entries[at])
+        count = append_new(index, scoring.marks, items, count, count + unknown)
     items = items[:count]
     prefetch_rows(model.sequence, items)
     compute_features(index, scratch, memory, scoring, model.trends, items, features, context)
@@ -176,6 +189,8 @@ def _score(
         conversion_features(index, scratch, memory, items, features, context, layout.events)
     if layout.history:
         history.history_features(model.history, query, items, features, context, layout.history)
+    if layout.taste:
+        taste_features(model.taste, model.history, items, features, context, layout.taste)
     if layout.attributes:
         attributes.attribute_features(
             model.attributes, query, model.history, items, features, context, layout.attributes

@@ -49,6 +49,14 @@ def _is_lean(index: Index, has_vectors: bool) -> bool:
     return has_vectors and not index.total("conversions")
 
 
+def _opening_groups(index: Index, groups: tuple[str, ...]) -> tuple[str, ...]:
+    """Where few visitors return, the ranker is for guests, and the others get fixed weights."""
+    returns = np.count_nonzero(index.directory.visitors.earlier[: index.total("links")])
+    if returns >= LEAST_EXAMPLES:
+        return *groups, "taste"
+    return tuple(group for group in groups if group != "history")
+
+
 def _fixed_rankers(index: Index, described: Trained, has_vectors: bool) -> dict[int, Ranker]:
     """A ranker to start from for each task that the log has, with the features that it has."""
     conversions, has_visitors = index.total("conversions"), index.total("links") > 0
@@ -59,8 +67,12 @@ def _fixed_rankers(index: Index, described: Trained, has_vectors: bool) -> dict[
     goals = (0, PURCHASES) if is_mixed else (PURCHASES * (conversions > 0),)
     starts = (0, OPENINGS) if conversions or has_visitors else (0,)
     hidden = HIDDEN if _is_lean(index, has_vectors) else WIDE_HIDDEN
-    tasks = (start + goal for start in starts for goal in goals)
-    return {task: fixed_ranker(task, groups, hidden) for task in tasks}
+    by_start = {0: groups, OPENINGS: _opening_groups(index, groups)}
+    return {
+        start + goal: fixed_ranker(start + goal, by_start[start], hidden)
+        for start in starts
+        for goal in goals
+    }
 
 
 def _from_catalogue(index: Index, catalogue: Catalogue, compared: Trained) -> Trained:
@@ -117,9 +129,11 @@ def _prepared(
 
 
 def _favour_new_items(ranker: Ranker) -> None:
-    first = layout_of(ranker.groups).content
-    if first:  # the linear weights come first, and the feature is 2 for a new item
-        ranker.weights[first + CONTENT.is_new] += np.log(NEW_ITEM_ODDS) / 2
+    """Not on a home page that knows its visitors' taste, where that costs accuracy."""
+    layout = layout_of(ranker.groups)
+    if layout.content and not layout.taste:
+        # The linear weights come first, and the feature is 2 for a new item.
+        ranker.weights[layout.content + CONTENT.is_new] += np.log(NEW_ITEM_ODDS) / 2
 
 
 def _train_rankers(
@@ -130,7 +144,8 @@ def _train_rankers(
     for task, examples in found.items():
         if len(examples.contexts) >= LEAST_EXAMPLES:
             # Later tasks have fewer examples, so each starts from the one most like it.
-            groups, start = trained.get(task & OPENINGS) or trained.get(0) or fixed[task]
+            nearest = trained.get(task & OPENINGS) or trained.get(0) or fixed[task]
+            groups, start = rankers.with_groups(nearest, fixed[task])
             schedule = LATER_TASK if trained else FIRST_TASK
             if "content" in groups:
                 decay = min(EXAMPLES_AT_UNIT_DECAY / len(examples.contexts), LATER_TASK.decay)
