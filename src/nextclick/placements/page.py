@@ -12,6 +12,7 @@ from nextclick.catalogue.terms import by_levels, by_members
 from nextclick.catalogue.values import shortened
 from nextclick.catalogue.where import Condition
 from nextclick.data.ids import NONE
+from nextclick.data.timestamps import wall_clock
 from nextclick.errors import InputError
 from nextclick.placements.definition import Arm
 from nextclick.threads import before_waiting
@@ -29,7 +30,7 @@ def _is_one_known(values: Values, text: str) -> bool:
         condition = Condition(values, text)
     except InputError:  # of another type; the message would tell of the catalogue
         return False
-    return bool(condition(np.arange(len(values), dtype=np.uint32)).any())
+    return bool(condition(np.arange(len(values), dtype=np.uint32), wall_clock()).any())
 
 
 def narrowed(arm: Arm, supplied: dict[str, str], catalogue: Catalogue) -> dict[str, Any]:
