@@ -81,3 +81,12 @@ def test_the_commands_give_the_librarys_lists(cli, folder, tmp_path):
 )
 def test_bad_flags_are_named(cli, line, cause):
     assert cause in cli("recommend", f"1 {line}", 2)
+
+
+def test_an_export_for_visitors_takes_a_model(cli, folder, tmp_path):
+    customers, lists = tmp_path / "customers.csv", tmp_path / "lists.parquet"
+    customers.write_text("customer_id\n1\n2\n3\n")
+    cli("export", f"--visitors {customers} -o {lists} -n 4 --model popular --goal purchase")
+    best = nextclick.load(folder).recommend([], 4, visitor_id=2, model="popular", goal="purchase")
+    rows = pl.read_parquet(lists).filter(pl.col("visitor_id").cast(pl.String) == "2")
+    assert rows["item_id"].to_list() == best.items
