@@ -73,7 +73,7 @@ def clicks():
         ("iknn", {"repeats": "skip-seen", "windows": 2}),
         ("iknn", {"goal": "purchase"}),
         ("iknn", {"live": True}),
-        ("history", {"openings": True, "live": True}),
+        ("history", {"openings": True, "live": True, "repeats": "skip-bought"}),
     ],
 )
 def test_a_wrapped_model_gives_the_built_in_figures(clicks, spec, protocol):

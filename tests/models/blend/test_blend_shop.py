@@ -85,7 +85,7 @@ def test_reasons_are_in_a_shops_words(small):
     assert str(small.explain([("stove", "cart")], "gas")).startswith(
         "6 visitors put it in the cart with stove"
     )
-    home = small.recommend([], 2, visitor_id="ann", explain=True)
+    home = small.recommend([], 2, visitor_id="ann", repeats="allow", explain=True)
     assert sorted(home.items) == ["pegs", "tent"]
     assert home.reasons == ["You bought this in November 2023"] * 2
 
@@ -103,7 +103,8 @@ def test_the_ranker_learns_whether_people_come_back(comes_back):
 
 def test_a_history_of_any_length_is_read_in_part():
     rows = [(f"s{n // 50}", f"i{n}", n, "purchase", "v") for n in range(20_000)]
-    found = nextclick.fit(shop_frame(rows), "blend:examples=0").recommend([], visitor_id="v")
+    model = nextclick.fit(shop_frame(rows), "blend:examples=0")
+    found = model.recommend([], visitor_id="v", repeats="allow")
     assert len(found) == 20
     assert min(int(item[1:]) for item in found.items) > 18_000
 
