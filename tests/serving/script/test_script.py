@@ -251,6 +251,7 @@ def test_signing_in_keeps_the_arm_and_signing_out_is_somebody_else(shop, page):
 def test_a_page_can_draw_the_bare_list_itself(shop, page):
     page.goto(shop.write("/a", CONSENT, above='<p id="mine" style="height:20px">'))
     shop.start(n=1, only=["b"])
+    page.evaluate("document.querySelector('[data-nextclick]').remove()")  # it may hold that item
     items = page.evaluate(
         """(name) => new Promise((done) => nextclick("list", name, {item: "a"}, (list) => {
             mine.innerHTML = `<button data-nextclick-item="${list.items[0].id}">Mine</button>`;
