@@ -113,7 +113,7 @@ def return_rates(index: Index) -> Array:
     _count_returns(index.arrays, index.directory, seen, counts)
     chances, returns = counts.T
     clicks, pairs = index.total("held_clicks"), index.arrays.items["degree"][:items].sum()
-    repeat_share = (clicks - int(pairs) + 20) / (clicks + 40)
+    repeat_share = (clicks - int(pairs) + 8) / (clicks + 16)
     mean = (returns.sum() + 20 * repeat_share) / (chances.sum() + 20)
     rates: Array = (returns + 10 * mean) / (chances + 10)
     return rates.astype(np.float32)
