@@ -15,7 +15,7 @@ def test_changing_an_item_makes_no_pass_over_the_visitors(monkeypatch, attribute
     monkeypatch.setattr(history, "return_rates", lambda index: passes.append(1) or measure(index))
 
     model.set_item("a", **{attribute: "red tent"})
-    assert len(rates) == 3 and passes == []
+    assert len(rates) == 4 and passes == []  # three items, and their mean
     assert model._writer.searcher.prepared["return_rates"] is rates
     model.retrain()
     assert passes
