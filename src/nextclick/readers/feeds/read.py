@@ -16,7 +16,7 @@ from nextclick.catalogue.catalogue import Catalogue
 from nextclick.catalogue.change import PRESENT, CatalogueChange
 from nextclick.catalogue.coverage import Coverage, KnownItems
 from nextclick.catalogue.report import ItemReport
-from nextclick.catalogue.roles import ROLES, plain, with_role
+from nextclick.catalogue.roles import ROLES, with_role
 from nextclick.catalogue.values import encode
 from nextclick.data.events import Events
 from nextclick.data.id_texts import IdTexts
@@ -24,10 +24,10 @@ from nextclick.data.reading import Reading
 from nextclick.data.text_arrays import Dictionary, Texts
 from nextclick.errors import InputError
 from nextclick.jit import Array
-from nextclick.readers.feeds import shop_exports
 from nextclick.readers.feeds.files import JSON, STORED_LAYOUTS, item_parts, stored_parts
 from nextclick.readers.feeds.frames import cells_of, stored_frame, table_frame
 from nextclick.readers.feeds.id_column import choose_id_column
+from nextclick.readers.feeds.layouts.known import arranged
 from nextclick.readers.formats.sources import parts_of
 from nextclick.readers.logs.read import options_from, read_clicks, report
 from nextclick.readers.numbering import without_spreadsheet_decimals
@@ -146,20 +146,6 @@ def _drop_footer(table: _JoinedParts, key: str, reading: Reading) -> None:
         table.frame = table.frame.head(-1)
 
 
-def _reshape(table: _JoinedParts, key: str, reading: Reading) -> bool:
-    """Returns whether rows that share an id are variants of one product."""
-    frame, layout = table.frame, shop_exports.shop_layout(table.frame)
-    if layout == shop_exports.SHOPIFY:
-        frame = shop_exports.shopify_variants(frame, key, _ROW)
-    elif layout == shop_exports.WOOCOMMERCE:
-        frame = shop_exports.woocommerce_products(frame)
-    if layout and "sku" in plain(key) and (blank := (frame[key] == "").sum()):
-        reading.remark(f"Left out {blank:,} row(s) of the item table without a SKU.")
-        frame = frame.filter(pl.col(key) != "")
-    table.frame, table.layout = frame, layout or table.layout
-    return key == shop_exports.handle_column(frame) or plain(key) in ROLES["variant"]
-
-
 def read_table(
     source: ItemSource, options: ReadOptions | None = None, known: KnownItems | None = None
 ) -> CatalogueChange:
@@ -173,7 +159,10 @@ def read_table(
     filled = pl.any_horizontal(pl.exclude(_ROW) != "").fill_null(False) | (table.layout == JSON)
     table.frame = table.frame.with_row_index(_ROW).filter(filled)
     _drop_footer(table, key, reading)
-    are_variants = _reshape(table, key, reading)
+    if table.from_text and table.frame.is_empty():
+        raise InputError(f"{table.source} has no items, only a header; it may be cut short")
+    table.frame, layout, are_variants = arranged(table.frame, key, _ROW, reading)
+    table.layout = layout or table.layout
     ids = _ids(table, key, reading)
     attributes = table.frame.drop(key, _ROW)
     Catalogue().check_names(attributes.columns)

@@ -1,0 +1,1 @@
+"""Makers' product exports, each described by one small table."""
