@@ -9,6 +9,7 @@ from machine import need
 from servers import Redis, Server
 
 import nextclick
+from nextclick.wording import using_flags
 
 settings.register_profile(
     "seeded",
@@ -18,6 +19,13 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def messages_as_written():
+    """With flags, as the source has them. test_wording.py covers each interface's spelling."""
+    with using_flags():
+        yield
 
 
 @pytest.fixture(scope="session")

@@ -3,9 +3,14 @@
 from collections.abc import Iterable
 from typing import Any
 
+from nextclick.wording import worded
+
 
 class InputError(ValueError):
     """Bad input. The message gives the cause, the place and the remedy."""
+
+    def __str__(self) -> str:
+        return worded(super().__str__())
 
 
 class DamagedError(Exception):

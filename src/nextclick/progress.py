@@ -7,7 +7,16 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
+from nextclick.wording import worded
+
+
+def _reword(note: logging.LogRecord) -> bool:
+    note.msg, note.args = worded(note.getMessage()), ()
+    return True
+
+
 notes = logging.getLogger("nextclick")
+notes.addFilter(_reword)
 
 QUIET_SECONDS = 1.0  # quicker work shows nothing
 SECONDS_PER_LINE = 5.0  # where there is no terminal to redraw

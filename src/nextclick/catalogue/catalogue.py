@@ -20,6 +20,7 @@ from nextclick.catalogue.change import (
     ItemCounts,
 )
 from nextclick.catalogue.column import Column, Values
+from nextclick.catalogue.named_columns import first_of, suits
 from nextclick.catalogue.report import ItemReport
 from nextclick.catalogue.roles import ROLES, means_the_same, plain, with_role
 from nextclick.catalogue.schedule import PRICE, REGULAR_PRICE, Schedule
@@ -63,6 +64,7 @@ class Catalogue:
         closed: Items that are not in it are never listed.
         keep_open: The user's setting that a replacement does not close it.
         reads_feeds: Whether variant groups and statuses count. They did not in format 1.
+        named_columns: By role, the columns that its tables are read from, such as that of ids.
         report: How its table was understood, if it was just read from one.
         content: The index that models derive from its words, once one has asked for it.
     """
@@ -73,6 +75,7 @@ class Catalogue:
         self.rows, self.lock = 0, threading.RLock()
         self.closed = self.keep_open = self.ignores_stock = False
         self.reads_feeds = True
+        self.named_columns: dict[str, str] = {}
         self.report: ItemReport | None = None
         self.content: object = None
 
@@ -105,10 +108,15 @@ class Catalogue:
 
     def role(self, role: str) -> str | None:
         """The attribute for one of the ROLES, such as the title or the price, if there is one."""
-        if role != "published":
-            return with_role(role, self.columns)
-        named = [name for name in self.columns if plain(name) in ROLES[role]]
-        return with_role(role, [name for name in named if self.columns[name].values.holds_dates()])
+        columns, usual = self.columns, ROLES.get(role, ())
+        named = {name: columns[name].values for name in columns if plain(name) in usual}
+        if role == "published":
+            return with_role(role, [name for name in named if named[name].holds_dates()])
+        if role in columns:
+            return role
+        return with_role(
+            role, [n for n in named if suits(role, first_of(named[n].dictionary.texts))]
+        )
 
     def published(self, rows: Array | slice = slice(None)) -> Array:
         """The date of each row in microseconds, as float64 with NaN for none."""
@@ -259,6 +267,7 @@ class Catalogue:
     def as_change(self) -> CatalogueChange:
         """All of it. If it is closed, or was replaced and kept open, it replaces another."""
         table = self.to_table(np.flatnonzero(self.states != ABSENT), self.columns)
+        table = replace(table, named_columns=self.named_columns)
         if not (self.closed or self.keep_open):
             return table
         return replace(table, is_whole=True, replaces=True, open_catalogue=self.keep_open)
@@ -302,6 +311,7 @@ class Catalogue:
                 column.codes[gone] = 0
             self.columns = {name: c for name, c in columns.items() if name not in change.dropped}
             self.rows = len(self.ids)
+            self.named_columns = self.named_columns | change.named_columns
             if change.replaces:
                 if change.open_catalogue is not None:
                     self.keep_open = change.open_catalogue
@@ -344,6 +354,7 @@ class Catalogue:
         other.apply(self.to_table(kept, self.columns))
         other.closed, other.keep_open, other.report = self.closed, self.keep_open, self.report
         other.reads_feeds, other.ignores_stock = self.reads_feeds, self.ignores_stock
+        other.named_columns = self.named_columns
         return other
 
     def for_history(self) -> "Catalogue":

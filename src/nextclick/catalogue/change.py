@@ -65,6 +65,18 @@ class Stated(NamedTuple):
 NOTHING_STATED = Stated([], Texts.of([]), False)
 
 
+class Origin(NamedTuple):
+    """How a table was read. It is not stored."""
+
+    layout: str
+    id_column: str
+    coverage: Coverage | None
+    renamed: Mapping[str, str]  # by attribute, the column that was named for it
+
+
+NO_ORIGIN = Origin("", "", None, {})
+
+
 class _Head(msgspec.Struct):
     columns: list[str]
     dropped: list[str]
@@ -75,6 +87,7 @@ class _Head(msgspec.Struct):
     open_catalogue: bool | None
     counts: ItemCounts
     sizes: list[int]
+    named_columns: dict[str, str] = {}
 
 
 def are_values(texts: Texts) -> bool:
@@ -100,7 +113,8 @@ class CatalogueChange:
     replaces: bool = False  # it was worked out from a whole catalogue
     open_catalogue: bool | None = None  # the setting, if a replacement gave it
     counts: ItemCounts = field(default_factory=ItemCounts)
-    origin: tuple[str, str, Coverage | None] = ("", "", None)  # a table's layout and id column
+    named_columns: dict[str, str] = field(default_factory=dict)  # by role, for later tables
+    origin: Origin = NO_ORIGIN
 
     @classmethod
     def of(cls, ids: Sequence[Id], rows: Sequence[Mapping[str, Any]]) -> "CatalogueChange":
@@ -142,8 +156,8 @@ class CatalogueChange:
     @property
     def fault(self) -> str:
         """Why this table cannot close a catalogue, going by the log that it was read for."""
-        _, key, coverage = self.origin
-        return coverage.fault(key, self.ids) if coverage else ""
+        coverage = self.origin.coverage
+        return coverage.fault(self.origin.id_column, self.ids) if coverage else ""
 
     def redescribed(self) -> Array:
         """The items that may now resemble others, as more than their stock or price changes."""
@@ -189,7 +203,7 @@ class CatalogueChange:
             (self.stated.all_but, self.is_whole, self.replaces),
             [a.nbytes for a in arrays],
         )
-        head = _Head(*names, *flags, self.open_catalogue, self.counts, sizes)
+        head = _Head(*names, *flags, self.open_catalogue, self.counts, sizes, self.named_columns)
         packer, pieces = zlib.compressobj(1), [msgspec.json.encode(head), b"\n"]
         for array in arrays:
             data = array.view(np.uint8).data
@@ -217,7 +231,8 @@ class CatalogueChange:
             raise DamagedError("a change to its catalogue has arrays that disagree")
         stated = Stated(head.stated, named, head.all_but)
         settings = head.is_whole, head.replaces, head.open_catalogue, head.counts
-        return cls(ids, integers.view(bool), states, columns, head.dropped, stated, *settings)
+        change = cls(ids, integers.view(bool), states, columns, head.dropped, stated, *settings)
+        return replace(change, named_columns=head.named_columns)
 
 
 def _texts(lengths: Array, data: Array) -> Texts:

@@ -1,6 +1,6 @@
 """How much of a log an item table covers."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -19,6 +19,7 @@ class KnownItems(NamedTuple):
     ids: Sequence[Id]
     events: Array  # how many each has
     attributes: Collection[str] = ()  # of the present catalogue, which therefore are not its ids
+    named_columns: Mapping[str, str] = {}  # that it remembers, by role
 
 
 @dataclass(frozen=True)
@@ -55,7 +56,7 @@ class Coverage:
             f"the item table describes the items of only {self.events:.0%} of the log's events, "
             f"and no other item would be listed. The log has ids such as "
             f"{', '.join(map(repr, self.missing))}; the table's column {key!r} has "
-            f"{', '.join(map(repr, own)) or 'none'}. Give the table a column item_id with the "
-            "log's ids or, if it is meant to describe only some items, give --open-catalogue "
-            "(open_catalogue=True)"
+            f"{', '.join(map(repr, own)) or 'none'}. Name the column with the log's ids, as in "
+            "--column id=item_id, or, if the table is meant to describe only some items, give "
+            "--open-catalogue"
         )

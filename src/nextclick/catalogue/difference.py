@@ -6,6 +6,8 @@ import numpy as np
 
 from nextclick.catalogue.catalogue import Catalogue
 from nextclick.catalogue.change import ABSENT, PRESENT, CatalogueChange, Cells, ItemCounts, Stated
+from nextclick.catalogue.named_columns import ID, own_column
+from nextclick.catalogue.roles import ROLES
 from nextclick.catalogue.values import decode
 from nextclick.data.ids import NONE
 from nextclick.errors import InputError
@@ -56,11 +58,26 @@ def changes_for(
     return _merge(catalogue, table)
 
 
-def _merge(catalogue: Catalogue, table: CatalogueChange) -> CatalogueChange:
+def _attributes_for(catalogue: Catalogue, table: CatalogueChange) -> dict[str, str]:
+    """Where each column is written. A role's column updates the attribute with that role."""
     names = {
         name: catalogue.name_for_writing(name, decode(next(filter(None, cells.values), b"")))
         for name, cells in table.columns.items()
     }
+    new = [name for name, written in names.items() if written not in catalogue.columns]
+    for role in ROLES:
+        column, held = own_column(role, new), catalogue.role(role)
+        if not (column and held) or held in names.values() or not own_column(role, [held]):
+            continue
+        alone = Catalogue()
+        alone.apply(replace(table, columns={column: table.columns[column]}))
+        if alone.role(role):  # its values suit the role too
+            names[column] = held
+    return names
+
+
+def _merge(catalogue: Catalogue, table: CatalogueChange) -> CatalogueChange:
+    names = _attributes_for(catalogue, table)
     if len(set(names.values())) == len(names):
         table = replace(table, columns={names[n]: cells for n, cells in table.columns.items()})
     rows = catalogue.find(table.ids)
@@ -83,17 +100,17 @@ def _replacement(
     if (2 * len(gone) > held or len(table) == 0) and not confirm:
         raise UnconfirmedError(
             f"the table has {len(table):,} item(s), and would drop {len(gone):,} of the "
-            f"{held:,} in the catalogue; if that is meant, give confirm=True (over HTTP, "
-            "?confirm=true)"
+            f"{held:,} in the catalogue; if that is meant, give --confirm"
         )
     stays_open = catalogue.keep_open if open_catalogue is None else open_catalogue
     if table.fault and not (confirm or stays_open or (catalogue.closed and held)):
-        raise UnconfirmedError(f"{table.fault}; or confirm the replacement")
+        raise UnconfirmedError(f"{table.fault}; or confirm the replacement with --confirm")
     columns = {name: cells.for_all(len(table)) for name, cells in table.columns.items()}
     change = _changed(catalogue, replace(table, columns=columns), rows)
     gone.states[:] = ABSENT
     return replace(
         CatalogueChange.joined([change, gone]) if len(gone) else change,
+        named_columns=table.named_columns | {ID: table.origin.id_column},
         dropped=[name for name in catalogue.columns if name not in columns],
         replaces=True,
         open_catalogue=open_catalogue,

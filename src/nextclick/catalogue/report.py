@@ -7,6 +7,7 @@ import numpy as np
 
 from nextclick.catalogue.coverage import LEAST_COVERED, Coverage
 from nextclick.catalogue.values import Kind
+from nextclick.wording import worded
 
 
 @dataclass(frozen=True, repr=False)
@@ -20,6 +21,10 @@ class ItemReport:
         id_column: The column that was joined to the log.
         attributes: The type of each attribute.
         roles: The attributes for the title, price, link, image, category, date and the like.
+        missing_roles: Those of the title, price, link, image, category, brand, description and
+            availability for which no column was found.
+        implausible: By role, a column that has a usual name for it, but not the values.
+        named_columns: By attribute, the column that was named for it.
         availability: The columns that say whether an item is available.
         coverage: How much of the log it describes, if there was one.
     """
@@ -30,6 +35,9 @@ class ItemReport:
     id_column: str
     attributes: dict[str, Kind]
     roles: dict[str, str]
+    missing_roles: list[str]
+    implausible: dict[str, str]
+    named_columns: dict[str, str]
     availability: list[str]
     coverage: Coverage | None
 
@@ -56,6 +64,13 @@ class ItemReport:
         if self.roles:
             roles = ", ".join(f"{role} is {name!r}" for role, name in self.roles.items())
             lines.append(f"The {roles}.".replace("variant is", "variant group is"))
+        for attribute, column in self.named_columns.items():
+            lines.append(f"{attribute!r} is read from the column {column!r}.")
+        for role, name in self.implausible.items():
+            lines.append(f"{name!r} is not taken for the {role}, as its values do not fit.")
+        if missing := self.missing_roles:
+            advice = worded(f"If the table has one, name it, as in --column {missing[0]}=NAME")
+            lines.append(f"No column was found for: {', '.join(missing)}. {advice}.")
         for kind in ("text", "number", "date", "boolean", "list"):
             if names := [name for name, held in self.attributes.items() if held == kind]:
                 lines.append(f"Read as {kind}: {', '.join(names)}.")

@@ -19,6 +19,7 @@ class _Head(msgspec.Struct):
     closed: bool
     keep_open: bool
     reads_feeds: bool
+    named_columns: dict[str, str] = {}
 
 
 def catalogue_arrays(catalogue: Catalogue, numbers: Array | None) -> dict[str, Array]:
@@ -27,7 +28,7 @@ def catalogue_arrays(catalogue: Catalogue, numbers: Array | None) -> dict[str, A
     if not (rows or catalogue.closed or catalogue.keep_open):
         return {}
     settings = catalogue.closed, catalogue.keep_open, catalogue.reads_feeds
-    head = msgspec.json.encode(_Head(list(catalogue.columns), *settings))
+    head = msgspec.json.encode(_Head(list(catalogue.columns), *settings, catalogue.named_columns))
     starts = catalogue.ids.texts.starts[: rows + 1]
     arrays = {
         "catalogue_head": np.frombuffer(head, np.uint8),
@@ -63,7 +64,7 @@ def _checked_catalogue(arrays: Mapping[str, Array]) -> Catalogue:
     catalogue.integers = _by_row(arrays["catalogue_integers"], np.uint8, rows, 2).view(bool)
     catalogue.states = _by_row(arrays["catalogue_states"], np.uint8, rows, REMOVED + 1)
     catalogue.closed, catalogue.keep_open = head.closed, head.keep_open
-    catalogue.reads_feeds = head.reads_feeds
+    catalogue.reads_feeds, catalogue.named_columns = head.reads_feeds, head.named_columns
     for at, name in enumerate(head.attributes):
         texts = Texts(arrays[f"attribute_{at}_values"], arrays[f"attribute_{at}_starts"])
         _require(are_values(texts) and np.flatnonzero(texts.lengths() == 0).tolist() == [0])

@@ -14,6 +14,7 @@ from nextclick.cli.studies import study
 from nextclick.errors import InputError
 from nextclick.progress import notes
 from nextclick.tables import printable
+from nextclick.wording import using_flags
 
 BAD_INPUT, INTERRUPTED = 2, 130
 
@@ -44,6 +45,7 @@ app.command(serving.compile_kernels, name="compile", sort_key=200)
 app.command(study)
 
 
+@using_flags()
 def main(arguments: Sequence[str] | None = None) -> int:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # its idle threads spin at start-up
     if "://" in os.environ.get("NEXTCLICK_PORT", ""):  # Kubernetes sets it for a Service so named

@@ -32,6 +32,10 @@ TestLog = Annotated[
     str | None, Parameter(help="The log to test on. Without it, LOG is cut in time.")
 ]
 Items = Annotated[str | None, Parameter(help="An item table: id, title and any attributes.")]
+Column = Annotated[
+    list[str] | None,
+    Parameter(help='The item table\'s column for a role, as in price="Cost GBP". Repeatable.'),
+]
 Spec = Annotated[str | None, Parameter(help="A model, as name or name:key=value,key=value.")]
 Report = Annotated[str | None, Parameter(help="Also write the result as one HTML page.")]
 Spark = Annotated[

@@ -11,6 +11,7 @@ from nextclick.cli.arguments import (
     AS_FOUND,
     USUAL_RULES,
     Bound,
+    Column,
     Items,
     Json,
     Log,
@@ -31,21 +32,30 @@ from nextclick.errors import InputError
 
 
 def inspect(
-    log: Log,
+    log: Log | None = None,
     /,
     *,
     items: Items = None,
+    column: Column = None,
     max_session_clicks: Bound = MAX_SESSION_CLICKS,
     json: Json = False,
     reading: Reading = AS_FOUND,
 ) -> None:
     """Show how a log and an item table are understood, with statistics and anything odd."""
+    from nextclick.catalogue.named_columns import parse_columns
+
+    columns = parse_columns(column or (), "=")
+    if items is None and (columns or log is None):
+        raise InputError("give a click log, or an item table with --items, which --column needs")
+    if log is None:
+        show(nextclick.inspect_items(str(items), columns=columns, options=reading), json)
+        return
     events = nextclick.read_clicks(log, options=reading)
     found = nextclick.inspect(events, max_session_clicks=max_session_clicks, options=reading)
     if items is None:
         show(found, json)
         return
-    table = nextclick.inspect_items(items, events, options=reading)
+    table = nextclick.inspect_items(items, events, columns=columns, options=reading)
     both = found.to_dict() | {"catalogue": table.to_dict()}
     print(dumps(both, indent=2) if json else f"{found}\n\n{table}")
 

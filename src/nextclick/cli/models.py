@@ -1,5 +1,6 @@
 """Commands that make and use a model."""
 
+from collections.abc import Mapping
 from dataclasses import asdict
 from json import dumps
 from pathlib import Path
@@ -11,6 +12,7 @@ from nextclick.cli.arguments import (
     AS_FOUND,
     IN_FOLDER,
     Bound,
+    Column,
     Folder,
     Items,
     Json,
@@ -28,6 +30,14 @@ from nextclick.data.units import MAX_SESSION_CLICKS
 from nextclick.errors import InputError
 
 
+def _remembered_columns(folder: str, store: Stored) -> Mapping[str, str]:
+    """Those of the model that a fit replaces. Saving says so if the folder is a wrong one."""
+    try:
+        return load(folder, store).item_columns.remembered if Path(folder).is_dir() else {}
+    except InputError:
+        return {}
+
+
 def fit(
     log: Log | None = None,
     /,
@@ -35,6 +45,7 @@ def fit(
     output: Annotated[str, Parameter(name=["--output", "-o"], help="The folder to save to.")],
     model: Spec = None,
     items: Items = None,
+    column: Column = None,
     open_catalogue: bool = False,
     replace: bool = False,
     force: bool = False,
@@ -52,15 +63,20 @@ def fit(
         replace: Drop the logged events of the file's period that it lacks.
         force: Save it even if it is far smaller than the base, or matches little of the log.
     """
+    from nextclick.catalogue.named_columns import NamedColumns, parse_columns
+
     if Path(output).is_file():
         raise InputError(f"{output} is a file; a model is saved to a folder")
     if spark and log is None:
         raise InputError("--spark needs a click log; an item table alone is fitted without it")
+    remembered = _remembered_columns(output, store) if items else {}
+    columns = NamedColumns(parse_columns(column or (), "="), remembered)
     with verb("fit", spark, threads) as run:
         fitted = run(
             log,
             model,
             items=items,
+            columns=columns,
             open_catalogue=open_catalogue,
             max_session_clicks=max_session_clicks,
             options=reading,

@@ -119,9 +119,7 @@ def windows(clicks: Events, count: int, train_days: float | None, test_days: flo
     Without `train_days` the windows lie end to end.
     """
     if not clicks.timed:
-        raise InputError(
-            "windows need times; give the log random ones with random_days (--random-days)"
-        )
+        raise InputError("windows need times; give the log random ones with --random-days")
     first, last = int(clicks.times.min()), int(clicks.times.max()) + 1
     test = round(test_days * DAY)
     length = (last - first) // count if train_days is None else round(train_days * DAY) + test

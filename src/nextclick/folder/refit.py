@@ -164,7 +164,10 @@ def _logged(served: State, log: Log | None) -> Logged:
 def _items_for(fitted: Writer, served: Writer, force: bool) -> _Items:
     """A fit's item table replaces the served one. Without it, the served catalogue stays."""
     if fitted.statements.table:
-        return _items_of(fitted, served.statements.restated(served.catalogue))
+        items = _items_of(fitted, served.statements.restated(served.catalogue))
+        named = served.catalogue.named_columns | items.catalogue.named_columns
+        items.catalogue.named_columns = named
+        return items
     items = _items_of(served, [])
     if fitted.catalogue.keep_open:
         items.catalogue.closed, items.catalogue.keep_open = False, True

@@ -48,7 +48,7 @@ def report_robots(count: int, bound: int) -> None:
     if count > 0:
         notes.warning(
             "Set aside %s with more than %s clicks. To keep longer sessions, raise "
-            "max_session_clicks (--max-session-clicks).",
+            "--max-session-clicks.",
             "1 robot-length session" if count == 1 else f"{count:,} robot-length sessions",
             f"{bound:,}",
         )

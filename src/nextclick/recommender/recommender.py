@@ -12,6 +12,7 @@ import nextclick  # its readers load on first use: polars is slow to import, and
 from nextclick.catalogue.catalogue import Catalogue
 from nextclick.catalogue.change import CatalogueChange, ItemCounts
 from nextclick.catalogue.difference import changes_for
+from nextclick.catalogue.named_columns import Columns, NamedColumns
 from nextclick.catalogue.report import ItemReport
 from nextclick.catalogue.values import Value
 from nextclick.data.event_types import EventType, type_number
@@ -315,6 +316,7 @@ class Recommender:
         replace: bool = False,
         confirm: bool = False,
         open_catalogue: bool | None = None,
+        columns: Columns = None,
         **reading: Unpack[ReadKeywords],
     ) -> ItemCounts:
         """Merge an item table into the catalogue, or replace the catalogue, all or nothing.
@@ -326,6 +328,8 @@ class Recommender:
                 the log. Without it, that raises `UnconfirmedError`.
             open_catalogue: With `replace`, whether items outside the table may be listed, now
                 and after later replacements. By default the setting stays as it is.
+            columns: The column for a role, such as `{"price": "Cost GBP"}`. Later tables that
+                have it are read in the same way.
             **reading: Of `ReadOptions`, `item`, `encoding` and `skip_bad_rows` apply.
 
         Returns:
@@ -335,7 +339,7 @@ class Recommender:
         from nextclick.readers.logs.read import options_from
 
         writer = self._writer
-        table = read_table(items, options_from(**reading), writer.clicked_ids)
+        table = read_table(items, options_from(**reading), writer.clicked_ids, columns)
         with writer.lock:
             change = changes_for(writer.catalogue, table, replace, confirm, open_catalogue)
             self._change_items(change)
@@ -351,6 +355,11 @@ class Recommender:
             change = self._writer.catalogue.removal_of([item])
             self._change_items(change)
         return change.counts.removed > 0
+
+    @property
+    def item_columns(self) -> NamedColumns:
+        """The columns that it remembers for roles. Give them to the next `fit` as `columns`."""
+        return NamedColumns(remembered=self._writer.catalogue.named_columns)
 
     @property
     def item_report(self) -> ItemReport | None:
@@ -435,16 +444,19 @@ def read_catalogue(
     reading: ReadKeywords,
     events: Events | None = None,
     open_catalogue: bool = False,
+    columns: Columns = None,
 ) -> Catalogue:
     """A new model's catalogue. `events` tell which column holds the ids, and what it covers."""
     if items is None:
+        if NamedColumns.of(columns).given:
+            raise InputError("--column names the columns of an item table; give one with --items")
         catalogue = Catalogue()
         catalogue.keep_open = open_catalogue
         return catalogue
     from nextclick.readers.feeds.read import catalogue_of
     from nextclick.readers.logs.read import options_from
 
-    return catalogue_of(items, options_from(**reading), events, open_catalogue)
+    return catalogue_of(items, options_from(**reading), events, open_catalogue, columns)
 
 
 def fit(
@@ -453,6 +465,7 @@ def fit(
     *,
     items: ItemSource | None = None,
     open_catalogue: bool = False,
+    columns: Columns = None,
     threads: int | None = None,
     max_session_clicks: int = MAX_SESSION_CLICKS,
     **reading: Unpack[ReadKeywords],
@@ -466,15 +479,17 @@ def fit(
         items: An item table, as a path or frame: id, title and any attributes. Items that it
             lacks are learned from, but never listed.
         open_catalogue: List those too, for a table that describes only some items.
+        columns: The table's column for a role, such as `{"price": "Cost GBP"}`, or an earlier
+            model's `item_columns`. The model remembers them for `set_items`.
         threads: For training. The model is the same with any number.
         max_session_clicks: A longer session is taken for a robot and set aside.
         **reading: Fields of `ReadOptions`, such as `session="visit"`.
     """
     if clicks is None and items is None:
-        raise InputError("a model needs a click log, an item table (items=, or --items), or both")
+        raise InputError("a model needs a click log, an item table (--items), or both")
     config, dated = parse_spec(model), None if items is None else table_time(items)
     log = None if clicks is None else nextclick.read_clicks(clicks, **reading).anonymous()
-    catalogue = read_catalogue(items, reading, log, open_catalogue)
+    catalogue = read_catalogue(items, reading, log, open_catalogue, columns)
     events = Events.of([]) if log is None else log
     writer = Writer.fit(events, config, catalogue, max_session_clicks, threads, table_time=dated)
     return Recommender(writer)

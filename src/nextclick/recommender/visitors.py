@@ -24,7 +24,7 @@ def read_visitors(source: Source, reading: ReadKeywords) -> Ids:
         if name in first.columns:
             columns = [as_ids(frame[str(name)]) for frame in chain([first], frames)]
             return Ids(pl.concat(columns).drop_nulls().unique(maintain_order=True))
-    advice = "for a table of customers, name the column of their ids with visitor (--visitor)"
+    advice = "for a table of customers, name the column of their ids with --visitor"
     try:
         visitors = read_clicks(source, options).visitor_ids
     except InputError as error:

@@ -307,7 +307,8 @@ class Writer:
         if len(items) > _SAMPLED_ITEMS:
             items = items[np.argpartition(-degrees[items], _SAMPLED_ITEMS)[:_SAMPLED_ITEMS]]
         ids = [index.vocabulary.ids[item] for item in items.tolist()]
-        return KnownItems(ids, degrees[items], list(searcher.catalogue.columns))
+        catalogue = searcher.catalogue
+        return KnownItems(ids, degrees[items], list(catalogue.columns), catalogue.named_columns)
 
     def _change_items(self, changes: list[CatalogueChange]) -> None:
         """A query sees all of a change or none. The index is rebuilt only if it is full."""

@@ -8,6 +8,7 @@ from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql.pandas.types import from_arrow_schema
 from pyspark.sql.types import StructType
 
+from nextclick.catalogue.named_columns import Columns
 from nextclick.data.events import Events
 from nextclick.data.units import MAX_SESSION_CLICKS
 from nextclick.errors import InputError
@@ -41,6 +42,7 @@ def fit(
     *,
     items: ItemSource | None = None,
     open_catalogue: bool = False,
+    columns: Columns = None,
     keep: int | None = None,
     keep_history: int | None = None,
     max_session_clicks: int = MAX_SESSION_CLICKS,
@@ -54,6 +56,7 @@ def fit(
         model: A spec or a config, as for `nextclick.fit`.
         items: An item table, which the driver reads.
         open_catalogue: Also list the items that the table lacks.
+        columns: The table's column for a role, as for `nextclick.fit`.
         keep: How many of each item's latest sessions to keep. Default: all that the model reads.
         keep_history: About how many more events to keep for visitors' histories, the latest first.
             Default: 100 million if the model reads histories.
@@ -65,7 +68,7 @@ def fit(
     with plain_errors(spark):
         table = read_table(spark, clicks, options_from(**reading))
         events, aside = pruning.apply(table.without_robots(max_session_clicks)[0])
-    catalogue = read_catalogue(items, reading, events, open_catalogue)
+    catalogue = read_catalogue(items, reading, events, open_catalogue, columns)
     writer = Writer.fit(
         events, config, catalogue, max_session_clicks, aside=aside, table_time=dated
     )

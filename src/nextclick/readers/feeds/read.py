@@ -13,10 +13,18 @@ import polars as pl
 from nextclick.catalogue.attribute_types import understood
 from nextclick.catalogue.availability import stock_columns
 from nextclick.catalogue.catalogue import Catalogue
-from nextclick.catalogue.change import PRESENT, CatalogueChange
+from nextclick.catalogue.change import PRESENT, CatalogueChange, Origin
 from nextclick.catalogue.coverage import Coverage, KnownItems
+from nextclick.catalogue.named_columns import (
+    ID,
+    Columns,
+    NamedColumns,
+    attribute_for,
+    first_of,
+    suits,
+)
 from nextclick.catalogue.report import ItemReport
-from nextclick.catalogue.roles import ROLES, with_role
+from nextclick.catalogue.roles import ROLES, plain, with_role
 from nextclick.catalogue.values import encode
 from nextclick.data.events import Events
 from nextclick.data.id_texts import IdTexts
@@ -38,6 +46,7 @@ from nextclick.readers.row_checks import Rows
 _ROW = "\0row"  # no table's column has this name
 _FOOTER = re.compile("(Grand [Tt]|T)otals?:?|TOTAL|Summe|```")
 _PARTS_PER_FRAME = 64
+_MAIN_ROLES = "title", "price", "link", "image", "category", "brand", "description"
 
 
 class _JoinedParts:
@@ -146,16 +155,54 @@ def _drop_footer(table: _JoinedParts, key: str, reading: Reading) -> None:
         table.frame = table.frame.head(-1)
 
 
+def _id_column(
+    table: _JoinedParts, named: NamedColumns, item: str | None, known: KnownItems | None
+) -> str:
+    """One that is given holds. One that is remembered yields to `item`, and to `item_id`."""
+    found = named.among(table.frame.columns, table.source)
+    if ID in named.given:
+        return found[ID]
+    if not {"itemid", plain(item or "item_id")} & set(map(plain, table.frame.columns)):
+        item = found.get(ID)
+    return choose_id_column(table.frame, item, known, table.source)
+
+
+def _with_roles(frame: pl.DataFrame, renamed: dict[str, str], key: str) -> pl.DataFrame:
+    """Named columns under their roles' names. A column that had such a name makes way."""
+    taken, sources = set(map(plain, renamed)), set(renamed.values())
+    others = [name for name in frame.columns if name not in sources and name != key]
+    kept = [frame[n].alias(f"{n} (other)" if plain(n) in taken else n) for n in others]
+    named = [frame[column].alias(name) for name, column in renamed.items()]
+    return pl.DataFrame([column for column in kept + named if column.name != _ROW])
+
+
+def _title_column(items: CatalogueChange, known: KnownItems | None) -> str | None:
+    if "title" in items.columns:
+        return "title"
+    held = set(known.attributes if known else ())
+    names = [name for name in items.columns if plain(name) in ROLES["title"] and name not in held]
+    suited = [n for n in names if suits("title", first_of(items.columns[n].values.distinct()[0]))]
+    return with_role("title", suited)
+
+
 def read_table(
-    source: ItemSource, options: ReadOptions | None = None, known: KnownItems | None = None
+    source: ItemSource,
+    options: ReadOptions | None = None,
+    known: KnownItems | None = None,
+    columns: Columns = None,
 ) -> CatalogueChange:
     """Read items from a path, a frame, a list of dicts or a file's bytes."""
-    options = options or ReadOptions()
+    options, named = options or ReadOptions(), NamedColumns.of(columns)
+    if known:
+        named = replace(named, remembered={**known.named_columns, **named.remembered})
     reading = Reading(skip_bad_rows=options.skip_bad_rows)
     table = _JoinedParts(_parts(source, options, reading))
     if table.frame.width == 0:
         raise InputError(f"{'the request' if isinstance(source, bytes) else source} is empty")
-    key = choose_id_column(table.frame, options.item, known, table.source)
+    key = _id_column(table, named, options.item, known)
+    found = named.among(table.frame.columns, table.source)
+    renamed = {attribute_for(role): name for role, name in found.items() if role != ID}
+    sources = table.frame.select(set(renamed.values()) - {key})
     filled = pl.any_horizontal(pl.exclude(_ROW) != "").fill_null(False) | (table.layout == JSON)
     table.frame = table.frame.with_row_index(_ROW).filter(filled)
     _drop_footer(table, key, reading)
@@ -164,7 +211,9 @@ def read_table(
     table.frame, layout, are_variants = arranged(table.frame, key, _ROW, reading)
     table.layout = layout or table.layout
     ids = _ids(table, key, reading)
-    attributes = table.frame.drop(key, _ROW)
+    # A maker's layout may have renamed or dropped a column that the user names.
+    restored = [c.gather(table.frame[_ROW]) for c in sources if c.name not in table.frame.columns]
+    attributes = _with_roles(table.frame.with_columns(restored), renamed, key)
     Catalogue().check_names(attributes.columns)
     good = np.ones(len(ids), bool)
 
@@ -181,13 +230,16 @@ def read_table(
         np.full(len(ids), PRESENT, np.uint8),
         {column.name: cells_of(column) for column in attributes if _is_named(column)},
     )
-    held = set(known.attributes if known else ()) - {"title"}
-    title = with_role("title", (name for name in items.columns if name not in held))
+    title = _title_column(items, known)
     items = understood(items, reject, title, table.from_text, options.dates, remark)
     items = items.among(_one_row_each(items, table, good, are_variants))
     report(reading)
     coverage = known and Coverage.of(known, Dictionary(items.ids).find(IdTexts.of(known.ids).texts))
-    return replace(items, origin=(table.layout, key, coverage or None))
+    chosen = {role: found[role] for role in named.given}
+    if options.item == key:
+        chosen[ID] = key
+    origin = Origin(table.layout, key, coverage or None, renamed)
+    return replace(items, origin=origin, named_columns=chosen)
 
 
 def _is_named(column: pl.Series) -> bool:
@@ -195,18 +247,21 @@ def _is_named(column: pl.Series) -> bool:
     return not (column.name.strip("()").isdigit() and (column == "").all())
 
 
-def read_items(source: ItemSource, **reading: Unpack[ReadKeywords]) -> pl.DataFrame:
+def read_items(
+    source: ItemSource, *, columns: Columns = None, **reading: Unpack[ReadKeywords]
+) -> pl.DataFrame:
     """Read an item table as `fit` understands it.
 
     Args:
         source: Any source that `read_clicks` takes, a product feed in XML, a JSON array, or a
             list of dicts.
+        columns: The column for a role, such as `{"price": "Cost GBP"}`.
         **reading: Of `ReadOptions`, `item`, `dates`, `encoding` and `skip_bad_rows` apply.
 
     Returns:
         `item_id`, then typed attributes, among them `title` and `available` if the table has them.
     """
-    table, catalogue = read_table(source, options_from(**reading)), Catalogue()
+    table, catalogue = read_table(source, options_from(**reading), None, columns), Catalogue()
     catalogue.apply(table)
     if not (catalogue.status_columns() or catalogue.role("expiration_date")):
         return table_frame(table)
@@ -218,49 +273,70 @@ def known_in(events: Events) -> KnownItems:
     return KnownItems(ids, np.bincount(events.items, minlength=len(ids)))
 
 
-def _report_on(catalogue: Catalogue, table: CatalogueChange) -> ItemReport:
-    layout, key, coverage = table.origin
+def report_on(table: CatalogueChange, catalogue: Catalogue | None = None) -> ItemReport:
+    """How a table from `read_table` was understood. `catalogue` holds just it, if one is made."""
+    if catalogue is None:
+        catalogue = Catalogue()
+        catalogue.apply(table)
+    layout, key, coverage, renamed = table.origin
     stock, expiry = [], catalogue.role("expiration_date")
     if "available" in catalogue.columns:
         stock = sorted(stock_columns(catalogue.columns.keys() - {"available"})) or ["available"]
+    roles = {role: name for role in ROLES if (name := catalogue.role(role))}
+    missing = [role for role in _MAIN_ROLES if role not in roles]
+    by_name = {role: with_role(role, catalogue.columns) for role in missing}
     return ItemReport(
         items=catalogue.size,
         unavailable=int(np.count_nonzero(~catalogue.listable(slice(None)))),
         layout=layout,
         id_column=key,
         attributes=catalogue.kinds(),
-        roles={role: name for role in ROLES if (name := catalogue.role(role))},
+        roles=roles,
+        missing_roles=missing if stock else [*missing, "available"],
+        implausible={role: name for role, name in by_name.items() if name},
+        named_columns=dict(renamed),
         availability=stock + catalogue.status_columns() + ([expiry] if expiry else []),
         coverage=coverage,
     )
 
 
 def catalogue_of(
-    source: ItemSource, options: ReadOptions, events: Events | None, open_catalogue: bool
+    source: ItemSource,
+    options: ReadOptions,
+    events: Events | None,
+    open_catalogue: bool,
+    columns: Columns = None,
 ) -> Catalogue:
     """The catalogue that a table gives a new model."""
-    table = read_table(source, options, None if events is None else known_in(events))
+    table = read_table(source, options, None if events is None else known_in(events), columns)
     if not open_catalogue and (fault := table.fault):
         raise InputError(fault)
     if len(table) == 0 and not open_catalogue:
         raise InputError("the item table has no items, so nothing could be listed")
     catalogue = Catalogue()
     catalogue.apply(replace(table, replaces=True, open_catalogue=open_catalogue))
-    catalogue.report = _report_on(catalogue, table)
+    remembered = NamedColumns.of(columns).remembered
+    catalogue.named_columns = {**remembered, **table.named_columns, ID: table.origin.id_column}
+    catalogue.report = report_on(table, catalogue)
     return catalogue
 
 
 def inspect_items(
-    items: ItemSource, clicks: Source | None = None, **reading: Unpack[ReadKeywords]
+    items: ItemSource,
+    clicks: Source | None = None,
+    *,
+    columns: Columns = None,
+    **reading: Unpack[ReadKeywords],
 ) -> ItemReport:
     """Show how an item table's columns are understood, and how much of a log it covers.
 
     Args:
         items: The table, as `read_items` takes it.
         clicks: The log, as `read_clicks` takes it.
+        columns: The column for a role, such as `{"price": "Cost GBP"}`.
         **reading: Fields of `ReadOptions`.
     """
     events = None if clicks is None else read_clicks(clicks, **reading)
-    found = catalogue_of(items, options_from(**reading), events, True).report
+    found = catalogue_of(items, options_from(**reading), events, True, columns).report
     assert found is not None
     return found

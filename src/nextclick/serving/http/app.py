@@ -1,6 +1,7 @@
 """Finding a request's endpoint, and what happens around each: access, errors and metrics."""
 
 import traceback
+from dataclasses import fields
 from time import perf_counter
 from typing import Any
 
@@ -28,9 +29,12 @@ from nextclick.serving.http.status import StatusRoutes
 from nextclick.serving.metrics import Metrics
 from nextclick.serving.peers import SharedMetrics
 from nextclick.serving.service import Service
+from nextclick.serving.settings import Settings
 from nextclick.storage.records import UnavailableError
+from nextclick.wording import for_http
 
 _encode = msgspec.json.Encoder().encode
+_SETTINGS = {field.name for field in fields(Settings)}
 _PREFLIGHT = {
     "access-control-allow-methods": "POST",
     "access-control-allow-headers": "content-type",
@@ -42,12 +46,17 @@ def _as_http(error: Exception) -> HTTPException:
     if isinstance(error, HTTPException):
         return error
     if isinstance(error, InputError):
-        return HTTPException(422, str(error))
+        return HTTPException(422, error.args[0])
     if isinstance(error, UnavailableError):
         return HTTPException(503, str(error), {"Retry-After": "1"})
     # Only the kind and the place are logged, as the message could hold an id.
     notes.error("%s\n%s", type(error).__name__, "".join(traceback.format_tb(error.__traceback__)))
     return HTTPException(500, "an internal error; see the server's log")
+
+
+def _cause(problem: HTTPException, endpoint: Endpoint | None) -> str:
+    parameters = endpoint.parameters.__struct_fields__ if endpoint and endpoint.parameters else ()
+    return for_http(problem.detail, parameters, _SETTINGS).encode(errors="replace").decode()
 
 
 class _App:
@@ -82,7 +91,7 @@ class _App:
         except Exception as error:
             problem = _as_http(error)
             status, headers = problem.status_code, reply_headers(JSON, problem.headers)
-            cause = problem.detail.encode(errors="replace").decode()
+            cause = _cause(problem, endpoint)
             body = _encode(Problem(cause))
         headers = [*headers, *call.reply_headers, (b"content-length", b"%d" % len(body))]
         if endpoint and endpoint.access is Access.PUBLIC:

@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Callable
 from typing import Annotated, Any
+from urllib.parse import parse_qs
 
 import msgspec
 from msgspec import Meta
@@ -11,10 +12,11 @@ from starlette.exceptions import HTTPException
 from nextclick.catalogue.catalogue import Catalogue
 from nextclick.catalogue.change import CatalogueChange
 from nextclick.catalogue.difference import UnconfirmedError, changes_for
+from nextclick.catalogue.named_columns import parse_columns
 from nextclick.data.ids import Id, checked_id
 from nextclick.placements.options import MAX_LIST, Text
 from nextclick.readers.feeds.read import read_table
-from nextclick.readers.options import ReadOptions
+from nextclick.readers.options import DateOrder, ReadOptions
 from nextclick.runtime.item_search import search
 from nextclick.serving.http.call import MAX_SMALL_BODY, Call, Endpoint
 from nextclick.serving.http.guard import Access
@@ -49,6 +51,22 @@ class Removal(msgspec.Struct, forbid_unknown_fields=True):
 
 class Merging(msgspec.Struct, forbid_unknown_fields=True):
     item: Annotated[Text | None, Meta(description="The column of ids.")] = None
+    column: Annotated[
+        Text | None, Meta(description="A role's column, as in price:Cost. Repeat it for more.")
+    ] = None
+    encoding: Annotated[Text, Meta(description="The encoding of a text file.")] = "utf-8"
+    sheet: Annotated[Text | None, Meta(description="The sheet of a workbook.")] = None
+    dates: Annotated[DateOrder | None, Meta(description="How to read 03/04/2026.")] = None
+    skip_bad_rows: Annotated[bool, Meta(description="Leave out unreadable rows.")] = False
+
+    def reading(self) -> ReadOptions:
+        return ReadOptions(
+            item=self.item,
+            encoding=self.encoding,
+            sheet=self.sheet,
+            dates=self.dates,
+            skip_bad_rows=self.skip_bad_rows,
+        )
 
 
 class Replacing(Merging):
@@ -137,10 +155,14 @@ class ItemRoutes:
         if call.headers.get(b"content-type", b"").lower().startswith(b"multipart/"):
             advice = "send the file itself as the body, as curl's --data-binary does"
             raise HTTPException(415, f"the body is a multipart form; {advice}")
-        writer, options = self._service.writer, ReadOptions(item=given.item)
+        writer, options = self._service.writer, given.reading()
+        query = parse_qs(call.scope["query_string"].decode(errors="replace"))
+        columns = parse_columns(query.get("column", ()), ":")
         async with self._uploading:
             content = await call.content(MAX_TABLE)
-            return await asyncio.to_thread(lambda: read_table(content, options, writer.clicked_ids))
+            return await asyncio.to_thread(
+                lambda: read_table(content, options, writer.clicked_ids, columns)
+            )
 
     async def merge_items(self, call: Call) -> Changed:
         """Add or change many items: all of them, or none."""
@@ -154,7 +176,7 @@ class ItemRoutes:
         try:
             return await self._change(lambda held: changes_for(held, table, True, *choices))
         except UnconfirmedError as error:
-            raise HTTPException(409, str(error)) from None
+            raise HTTPException(409, error.args[0]) from None
 
     async def remove_items(self, call: Call) -> Changed:
         """Take many items out of the catalogue, and off all lists."""
