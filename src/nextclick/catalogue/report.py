@@ -59,6 +59,8 @@ class ItemReport:
         if self.availability:
             columns = ", ".join(map(repr, self.availability))
             lines.append(f"Unavailable: {self.unavailable:,}, going by {columns}.")
+            if "available" in self.missing_roles:
+                lines[-1] += " The table holds no stock."
         else:
             lines.append("No column gives availability, so all its items are available.")
         if self.roles:

@@ -60,7 +60,7 @@ def choose_id_column(
     if not keys:
         raise InputError(
             f"{source} has no column of item ids that is known by name or matches the log; its "
-            f"columns are {listed(frame.columns)}. Name the one with the ids, as in "
-            "--column id=NAME, or rename it to item_id"
+            f"columns are {listed(frame.columns)}. Rename the one with the ids to item_id, or "
+            "name it, as in --column id=NAME"
         )
     return keys[0]
