@@ -21,6 +21,16 @@ def decimal_mark_in(columns: list[pl.Series]) -> str | None:
     return decimal_mark(sample)
 
 
+def ambiguous_in(columns: list[pl.Series]) -> str | None:
+    """The first bare amount, such as 1.299, whose size depends on the decimal mark."""
+    for column in columns:
+        if column.dtype == pl.String:
+            found = column.filter(column.str.contains(f"^(?:{AMBIGUOUS.pattern})$"))
+            if len(found):
+                return str(found[0])
+    return None
+
+
 def _amount(text: str, mark: str | None) -> float | None:
     try:
         return read_price(text, mark)

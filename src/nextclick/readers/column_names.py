@@ -4,7 +4,7 @@ import re
 from functools import lru_cache
 
 from nextclick.errors import InputError
-from nextclick.readers.options import ReadOptions
+from nextclick.readers.options import EVENT_ROLES, ROLES, ReadOptions
 from nextclick.readers.parts import listed, shown
 
 _ID = "(id|key|no|number|code|uuid|hash)?"
@@ -16,7 +16,11 @@ _NAMES = {
         "(session|sess|visit|playlist|basket)(id|key|uuid|hash|idhash)?|sid|idvisit",
         "(user|web|browser|ga)session(id)?",
     ],
-    "order": ["(order|invoice|receipt|transaction)(id|no|number|key|code|ref)", "invoice|order"],
+    "order": [
+        "(order|invoice|receipt)(id|no|number|key|code|ref)",
+        "transaction(id|no|number|key|code|ref)",  # beside an order's id, it may be a line's
+        "invoice|order",
+    ],
     "visitor": [
         f"(user|visitor|customer|client|userpseudo|anonymous|cookie|device|fullvisitor){_ID}|uid",
         "(member|shopper|buyer|reader|listener|subscriber|distinct)id",
@@ -24,6 +28,7 @@ _NAMES = {
     "item": [
         f"(item|product|article|track|song|movie|video|content|clickarticle|productsku|sku){_ID}"
         "|aid|iid|asin",
+        "listingid",
         f"(item|product|article|track|song)(name|title|url|path|location)|{PAGE}",
         "stockcode|(item|lineitem|variant)sku|variantid",
     ],
@@ -32,15 +37,17 @@ _NAMES = {
         "(utc|s|sec|seconds|ms|millis|us|micros|ns|epoch|unix)*"
         "|(created|viewed|clicked|occurred|played)at|epoch|dateandtime",
         "(event|click|view|visit)?date(utc)?|day",
-        "(order|invoice|purchase|transaction)(date|time|datetime|timestamp)|(ordered|purchased)at",
+        "(order|invoice|purchase|transaction|sale)(date|time|datetime|timestamp)|(ordered|purchased)at",
     ],
     "event": ["event(type|name)?|action(type)?|behaviou?r(type)?|interaction(type)?", "type"],
     "value": ["value|(line|lineitem|item|row)(total|value|revenue|amount|subtotal)"],
     "price": ["(unit|item|product|lineitem)?price"],
     "quantity": ["(item|product|lineitem|order)?(quantity|qty)(ordered)?"],
+    "discount": ["(line|lineitem|item)discount(amount)?"],
+    "status": ["(order|financial)(status|state)", "(payment)?status"],
+    "cancelled": ["(is)?cancell?ed(at|on|date)?"],
 }
 _PATTERNS = {role: [re.compile(text) for text in texts] for role, texts in _NAMES.items()}
-CHOSEN = "session", "visitor", "item", "time", "event", "value"  # the roles that have an option
 
 
 @lru_cache(4096)
@@ -69,9 +76,9 @@ def is_date(name: str) -> bool:
 
 def header_marks(cells: list[str], options: ReadOptions) -> int:
     """How many roles these cells would name if they were a header."""
-    chosen = {plain_name(name) for role in CHOSEN if (name := getattr(options, role))}
+    chosen = {plain_name(name) for role in ROLES if (name := getattr(options, role))}
     given = {plain_name(cell) for cell in cells if not cell.isdigit()} & chosen
-    return len(given) + sum(bool(named(role, cells)) for role in CHOSEN[:-1])
+    return len(given) + sum(bool(named(role, cells)) for role in EVENT_ROLES)
 
 
 def find_column(name: str, names: list[str], source: str) -> str:

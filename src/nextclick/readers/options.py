@@ -27,6 +27,8 @@ TimeUnit = Literal["s", "ms", "us", "ns", "days"]
 
 NO_COLUMN = "none"
 IGNORE = "ignore"
+EVENT_ROLES = "session", "visitor", "item", "time", "event"
+ROLES = *EVENT_ROLES, "value", "order", "price", "quantity", "discount", "status", "cancelled"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -63,6 +65,24 @@ class ReadOptions:
     value: str | None = None
     """The column of each line's total in money, or none. Default: price times quantity."""
 
+    order: str | None = None
+    """The column of order numbers, or none."""
+
+    price: str | None = None
+    """The column of the price of one unit, or none."""
+
+    quantity: str | None = None
+    """The column of quantities, or none."""
+
+    discount: str | None = None
+    """The column of the money taken off each line's price times quantity, or none."""
+
+    status: str | None = None
+    """The column of each order's status, or none. Failed and cancelled orders are left out."""
+
+    cancelled: str | None = None
+    """The column that is filled for cancelled orders, or none."""
+
     dates: DateOrder | None = None
     """How to read a date such as 03/04/2026."""
 
@@ -85,7 +105,7 @@ class ReadOptions:
         for name, choices in (("dates", get_args(DateOrder)), ("time_unit", get_args(TimeUnit))):
             if (value := getattr(self, name)) not in (None, *choices):
                 raise InputError(f"{name} must be one of {', '.join(choices)}, not {value!r}")
-        for name in ("session", "item", "time", "visitor", "event", "value", "sheet"):
+        for name in (*ROLES, "sheet"):
             if not isinstance(value := getattr(self, name), str | None):
                 raise InputError(f"{name} must be a name in quotes, not {value!r}")
         idle = self.idle_minutes
@@ -131,6 +151,12 @@ class ReadSettings(TypedDict, total=False):
     events: Sequence[str]
     orders: bool
     value: str | None
+    order: str | None
+    price: str | None
+    quantity: str | None
+    discount: str | None
+    status: str | None
+    cancelled: str | None
     dates: DateOrder | None
     time_unit: TimeUnit | None
     encoding: str

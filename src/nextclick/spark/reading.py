@@ -87,6 +87,9 @@ def _owner(frame: Any, layout: LogLayout) -> Any:
     for name in names + [layout.fallbacks[name] for name in names if name in layout.fallbacks]:
         steps = [name] if name in frame.columns else name.split(".")
         column = sql.col(".".join(f"`{step}`" for step in steps))
+        if steps[1:] and dict(frame.dtypes).get(steps[0]) == "string":  # JSON in a cell
+            path = "".join(f"['{step}']" for step in steps[1:])
+            column = sql.get_json_object(sql.col(f"`{steps[0]}`"), f"${path}")
         ((_, kind),) = frame.select(column).dtypes
         if kind.startswith("array"):
             raise InputError(f"with Spark, {shown(name)} cannot be in a list; explode it first")

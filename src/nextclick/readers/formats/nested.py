@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 import polars as pl
 
 from nextclick.errors import InputError
+from nextclick.readers.formats.json_cells import from_json
 from nextclick.readers.parts import listed
 
 _MOST_KEYS = 1000
@@ -87,6 +88,8 @@ def flattened(
     for path in wanted:
         tops = [name for name in frame.columns if f"{path}.".startswith(f"{name}.")]
         top = reached[path] = max(tops, key=len, default=path)
+        if tops and top != path and frame.schema[top] == pl.String:
+            frame = frame.with_columns(from_json(frame[top]))
         table = table.with_columns((frame[top] if tops else pl.lit(None)).alias(path))
     while True:
         for path in wanted:

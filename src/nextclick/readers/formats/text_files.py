@@ -47,6 +47,7 @@ class TextFile:
         self._stream, self._name, self._options, self._reading = stream, name, options, reading
         self._line = 1  # the number of the next line to parse
         self._exported = False
+        self._ends_in_a_row = False  # the last line has no line end
 
     def _rest_of_line(self, before: str = "") -> str:
         rest = self._stream.readline(MAX_LINE + 1)
@@ -63,7 +64,8 @@ class TextFile:
                 "if it is UTF-16, give --encoding utf-16"
             )
         text += self._rest_of_line(text)
-        return text if text.endswith("\n") or not text else text + "\n"
+        self._ends_in_a_row = bool(text) and not text.endswith("\n")
+        return text + "\n" if self._ends_in_a_row else text
 
     def _reject(self, line: int, cause: str) -> None:
         self._reading.reject(f"{self._name}, line {line}", cause)
@@ -102,6 +104,8 @@ class TextFile:
             text = f"\n{text}".replace("\ufeff", "").replace(f"\n{header}", "\n\n")[1:]
         schema = dict.fromkeys(shape.names, pl.String)
         frame = _clean_table(text, separator, schema)
+        if self._ends_in_a_row and frame is not None and len(frame) and frame[-1, -1] is None:
+            frame = None  # only a reading row by row tells an empty value from a lost one
         if frame is None:
             frame, lines = self._untidy_table(text, separator, schema)
         else:
@@ -122,6 +126,7 @@ class TextFile:
         source = chain(own, iter(self._rest_of_line, ""))
         reader = csv.reader(source, delimiter=separator, skipinitialspace=True)
         rows, lines, width = [], [], len(schema)
+        was_full = True  # some programs leave out the empty values at the end of every row
         while (at := reader.line_num) < len(own):
             try:
                 cells = next(reader)
@@ -140,12 +145,18 @@ class TextFile:
                     f"{self._name}, line {self._line + at}: a quote is not closed, or a value "
                     f"is over {csv.field_size_limit():,} characters, in {shown(own[at].strip())}"
                 )
-            if any(map(str.strip, cells[width:])):
+            is_last = self._ends_in_a_row and reader.line_num >= len(own)
+            is_short = len(cells) < width and any(map(str.strip, cells))
+            if is_last and is_short and was_full:
+                cause = f"the row is cut short, with {len(cells)} values for {width} columns"
+                self._reject(self._line + at, cause)
+            elif any(map(str.strip, cells[width:])):
                 cause = f"{shown(own[at].strip())} has {len(cells)} values for {width} columns"
                 self._reject(self._line + at, cause)
             else:
                 rows.append(cells[:width] + [""] * (width - len(cells)))
                 lines.append(self._line + at)
+            was_full = was_full and not is_short
         self._line += reader.line_num
         return pl.DataFrame(rows, schema, orient="row"), lines
 

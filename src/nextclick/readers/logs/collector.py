@@ -15,14 +15,19 @@ from nextclick.data.timestamps import to_text, wall_clock
 from nextclick.data.units import DAY, MAX_VALUE
 from nextclick.errors import InputError
 from nextclick.jit import Array
-from nextclick.readers.amounts import amounts, decimal_mark_in, quantities
+from nextclick.readers.amounts import ambiguous_in, amounts, decimal_mark_in, quantities
+from nextclick.readers.column_names import named
 from nextclick.readers.dates import TimeReader, is_clock, looks_like_time
+from nextclick.readers.formats.json_cells import from_json, holds_json
 from nextclick.readers.formats.nested import flattened
 from nextclick.readers.logs.event_words import IGNORED, EventWords
-from nextclick.readers.logs.roles import LogLayout, Names, find_layout
+from nextclick.readers.logs.order_status import VoidOrders
+from nextclick.readers.logs.plausibility import doubts_about
+from nextclick.readers.logs.role_finder import OF_A_LINE, Names
+from nextclick.readers.logs.roles import LogLayout, find_layout
 from nextclick.readers.logs.sessions import with_sessions
 from nextclick.readers.numbering import Numbering, as_ids, without_spreadsheet_decimals
-from nextclick.readers.options import ReadOptions
+from nextclick.readers.options import EVENT_ROLES, ReadOptions
 from nextclick.readers.parts import Part, shown
 from nextclick.readers.row_checks import Rows
 
@@ -40,6 +45,14 @@ def _refuse_unnamed_times(part: Part, layout: LogLayout) -> None:
                 f"{part.source}: the column {shown(column.name)} may hold the times; name it "
                 "with --time, or give --time none to use the order of rows"
             )
+
+
+def _with_objects(frame: pl.DataFrame, options: ReadOptions) -> pl.DataFrame:
+    """JSON in cells becomes objects, unless the column itself has a role."""
+    own = {getattr(options, role) for role in EVENT_ROLES}
+    for role in EVENT_ROLES:
+        own.update(named(role, frame.columns))
+    return frame.with_columns(from_json(c) for c in frame if c.name not in own and holds_json(c))
 
 
 def _why_ahead(value: Any) -> str:
@@ -60,12 +73,16 @@ def _read_owners(rows: Rows, layout: LogLayout) -> dict[str, pl.Series]:
     if "visitor" not in columns:
         return {"sessions": rows.ids(columns[role], "session")}
     visitors = rows.ids(columns["visitor"], "visitor", rows.guests(columns["visitor"]))
-    implied = rows.missing(columns[role]) & visitors.is_not_null()
+    unnamed = rows.missing(columns[role])
+    if layout.no_session:
+        written = rows.column(columns[role]).cast(pl.String).str.strip_suffix(".0")
+        unnamed |= written == layout.no_session
+    implied = unnamed & visitors.is_not_null()
     sessions = rows.ids(columns[role], "session", implied)
-    if role == "visit":  # GA4's id is the second at which a session began, which visitors share
+    if role == "visit":  # the id is the time at which a session began, which visitors share
         visits = sessions.cast(pl.String).str.strip_suffix(".0")
         joined = (visitors.cast(pl.String) + "." + visits).fill_null(visits)
-        sessions = joined.zip_with(visits.str.contains(r"^\d{1,10}$"), visits)
+        sessions = joined.zip_with(visits.str.contains(r"^\d{1,13}$"), visits)
     return {"sessions": sessions, "visitors": visitors}
 
 
@@ -79,7 +96,8 @@ def _values(rows: Rows, columns: dict[str, str], numbers: pl.DataFrame, types: A
     totals = [pl.col("value")] if "value" in numbers else []
     if "price" in numbers:
         quantity = pl.col("quantity").fill_null(1) if "quantity" in numbers else 1
-        totals.append((pl.col("price") * quantity).round(6).clip(upper_bound=MAX_VALUE))
+        discount = pl.col("discount").fill_null(0) if "discount" in numbers else 0
+        totals.append((pl.col("price") * quantity - discount).round(6).clip(0, MAX_VALUE))
     total = pl.when(counts).then(pl.coalesce(*totals, pl.lit(None, pl.Float64)))
     return numbers.select(total.fill_null(np.nan)).to_series()
 
@@ -103,7 +121,9 @@ class Collector:
         self.layout, self._settled = layout, layout is not None
         self.words = EventWords(options)
         self._typed_by_hand = False
-        self._decimal_mark: str | None = None  # the last that a part has shown
+        self._decimal_marks: set[str] = set()  # those that the parts have shown
+        self._ambiguous: str | None = None  # an amount that depends on the mark
+        self._void_orders = VoidOrders()
         self._seen: tuple[str, pl.Schema, Names] | None = None  # by the layout: file, columns
         self._clock, self._latest = TimeReader(options), wall_clock() + DAY
         self._ids = {name: Numbering() for name in ("sessions", "items", "visitors")}
@@ -115,6 +135,7 @@ class Collector:
     def layout_for(self, part: Part) -> LogLayout:
         frame, (source, schema, names) = part.frame, self._seen or (None, None, None)
         if self.layout is None or not (self._settled or frame.schema == schema):
+            frame = _with_objects(frame, self.options)
             names = Names.of(frame, names if source == part.source else None)
             layout = find_layout(frame, names, self.options, part.source)
             if "time" not in layout.columns and self.options.time is None:
@@ -122,18 +143,28 @@ class Collector:
             for role in ("session", "order", "time"):
                 if self.layout and (role in layout.columns) != (role in self.layout.columns):
                     raise InputError(f"only some files have a {role} column; see {part.source}")
-            self.layout, self._seen = layout, (part.source, frame.schema, names)
+            self.layout, self._seen = layout, (part.source, part.frame.schema, names)
             self.reading.layout = part.layout or layout.name
             for remark in layout.remarks:
                 self.reading.remark(remark)
         return self.layout
 
     def _read_amounts(self, written: dict[str, pl.Series]) -> pl.DataFrame:
-        self._decimal_mark = decimal_mark_in(list(written.values())) or self._decimal_mark
+        if mark := decimal_mark_in(list(written.values())):
+            self._decimal_marks.add(mark)
+        self._ambiguous = self._ambiguous or ambiguous_in(list(written.values()))
+        if self._ambiguous and len(self._decimal_marks) > 1:
+            raise InputError(
+                "the log has both decimal points and decimal commas, so "
+                + why_ambiguous(self._ambiguous)
+            )
+        mark = mark or next(iter(self._decimal_marks), None)
         numbers = {}
         for role, column in written.items():
             read = quantities if role == "quantity" else amounts
-            numbers[role] = read(column, self._decimal_mark)
+            numbers[role] = read(column, mark)
+        if "discount" in numbers:  # some exports write it with a minus
+            numbers["discount"] = numbers["discount"].abs()
         return pl.DataFrame(numbers)
 
     def _read_types(self, rows: Rows, layout: LogLayout) -> dict[str, pl.Series]:
@@ -142,7 +173,9 @@ class Collector:
         if (no_item := rows.missing(columns["item"])).any():
             rows.keep(filled := ~rows.blank())
             no_item = no_item.filter(filled)
-        if layout.words and "visitor" in columns:  # tools log no visitor where consent was refused
+        if (
+            layout.has_gaps and "visitor" in columns
+        ):  # tools log no visitor where consent was refused
             no_owner = rows.missing(columns["visitor"])
             for role in columns.keys() & {"session", "order"}:
                 no_owner &= rows.missing(columns[role])
@@ -153,12 +186,15 @@ class Collector:
             words = pl.Series(["purchase", "view"])[rows.missing(columns["order"]).cast(pl.UInt32)]
         else:
             words = pl.repeat("purchase", len(no_item), eager=True)
-        roles = [role for role in ("value", "price", "quantity") if role in columns]
+        roles = [role for role in OF_A_LINE if role in columns]
         numbers = self._read_amounts({role: rows.column(columns[role]) for role in roles})
         returned = np.zeros(len(words), bool)
         for column in numbers:
             returned |= column.to_numpy() < 0
-        types = self.words.read(words, layout.words, no_item.to_numpy(), returned)
+        void = self._void_orders.lines(rows, columns, layout.order_column).to_numpy()
+        types = self.words.read(
+            words, layout.words, layout.has_gaps, no_item.to_numpy(), returned, void
+        )
         rows.keep(kept := pl.Series(types != IGNORED))
         types = types[types != IGNORED]
         found = {"types": pl.Series(types)}
@@ -264,4 +300,6 @@ class Collector:
             reading=self.reading,
             orders=orders if orders is not None and orders.any() else None,
         )
+        for doubt in doubts_about(events, self.layout.columns):
+            self.reading.remark(doubt)
         return with_sessions(events, self.layout, self.options)

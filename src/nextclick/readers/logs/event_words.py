@@ -1,9 +1,13 @@
 """The words in a log's event column, and the type of event that each one stands for."""
 
+import re
+import unicodedata
+from functools import lru_cache
+
 import numpy as np
 import polars as pl
 
-from nextclick.data.event_types import EVENT_TYPES, VIEW
+from nextclick.data.event_types import EVENT_TYPES, PURCHASE, VIEW
 from nextclick.data.reading import Reading, WordCount
 from nextclick.errors import InputError
 from nextclick.jit import Array
@@ -14,7 +18,8 @@ from nextclick.readers.parts import listed, shown
 IGNORED = len(EVENT_TYPES)
 _MEANINGS = (*EVENT_TYPES, IGNORE)
 _MOST_LISTED = 50
-_INCOMPLETE, _RETURNED = "without an item or a visitor", "with a negative amount"
+INCOMPLETE = "without an item or a visitor"
+_RETURNED, _VOID = "with a negative amount", "of orders that came to nothing"
 
 # Patterns over a word's lower-case letters and digits. The first that matches counts.
 _THING = "(product|item|content|article|video|track|song)?"
@@ -25,7 +30,7 @@ _OF_ITEMS = {
     f"|{_THING}added{_THING}|add|atc",
     "purchase": f"{_THING}(purchase[sd]?|buys?|bought|order(s|ed)?|transactions?|sales?|sold|paid"
     f"|conversions?){_THING}{_DONE}?|checkout{_DONE}|(place|placed|complete|completed)"
-    "(order|purchase|payment|checkout)",
+    "(order|purchase|payment|checkout)|revenueamount",
     "view": f"{_THING}(detail|page)?(view(s|ed)?|click(s|ed)?|open(s|ed)?|watch(ed)?|play(s|ed)?"
     f"|listen(ed)?|read|visit(s|ed)?|details?|stream(ed)?|tap){_THING}(details?|page)?|i?pv|pdp",
 }
@@ -35,8 +40,21 @@ _NO_EVENT = (
     f"|payment|listview|engagement).*|(page)?pings?|return(s|ed)?|view(ed)?{_CART}|update{_CART}"
     f"|{_CART}(view|viewed|update|updated)|view(item|product)list"
     "|session(start|end)|first(visit|open)|(log|sign)(in|out|up)|identify|page(leave|exit)"
-    "|(view|products?)?search(ed|results)?|dislike|un(like|follow|subscribe)"
+    "|(view|products?)?search(ed|results)?"
+    f"|{_THING}(dislike[sd]?|un(like|follow|subscribe|favou?rite|save)(s|d|ed)?|thumbs?down"
+    "|downvote[sd]?|votedown|notinterested|hide|hidden|(dismiss|skip|block|report)(s|p?ed)?)"
+    f"{_THING}"
 )
+
+
+@lru_cache(1024)
+def meaning_of(word: str) -> str | None:
+    """The type of event that a usual word stands for, or IGNORE. None for any other word."""
+    plain = re.sub(r"[\W_]", "", unicodedata.normalize("NFKC", word).lower())
+    for meaning, pattern in (*_OF_ITEMS.items(), ("view", _OF_PAGES), (IGNORE, _NO_EVENT)):
+        if re.fullmatch(pattern, plain):
+            return meaning
+    return None
 
 
 def _plain(words: pl.Series) -> pl.Series:
@@ -86,15 +104,22 @@ class EventWords:
             meaning=meaning,
             guessed=known.is_null() & ~plain.is_in(self._kept),
             # A site logs pages and events of its own that concern no item, and so does a tool.
-            needs_item=known.is_not_null() & ~_is(_OF_PAGES) & (not only),
+            needs_item=known.is_not_null() & ~_is(_OF_PAGES),
         )
 
     def read(
-        self, column: pl.Series, only: dict[str, str], no_item: Array, returned: Array
+        self,
+        column: pl.Series,
+        only: dict[str, str],
+        has_gaps: bool,
+        no_item: Array,
+        returned: Array,
+        void: Array,
     ) -> Array:
         """Each row's type, or IGNORED.
 
-        If `only` has words, no others count. `returned` marks negative quantities and amounts.
+        If `only` has words, no others count. With `has_gaps`, any row may lack an item.
+        `returned` marks negative quantities and amounts, and `void` the lines of failed orders.
         """
         numbering = Numbering()
         numbers = numbering.add(column.cast(pl.String).fill_null(""))
@@ -102,8 +127,10 @@ class EventWords:
         by_word = words["meaning"].cast(pl.Enum(_MEANINGS)).to_physical().to_numpy()
         types: Array = by_word.astype(np.uint8)[numbers]
         self._count(words, numbers)
+        incomplete = no_item if has_gaps else no_item & ~words["needs_item"].to_numpy()[numbers]
         for cause, faulty in (
-            (_INCOMPLETE, no_item & ~words["needs_item"].to_numpy()[numbers]),
+            (_VOID, void & (types == PURCHASE)),
+            (INCOMPLETE, incomplete),
             (_RETURNED, returned & (types != VIEW)),
         ):
             if len(rows := np.flatnonzero(faulty & (types != IGNORED))):

@@ -14,11 +14,10 @@ from nextclick.data.timestamps import to_text
 from nextclick.data.units import DAY, MAX_SESSION_CLICKS
 from nextclick.errors import InputError
 from nextclick.readers.logs.read import read_clicks
-from nextclick.readers.options import IGNORE, ReadKeywords, Source
+from nextclick.readers.logs.sessions import PLACEHOLDERS
+from nextclick.readers.options import EVENT_ROLES, IGNORE, ROLES, ReadKeywords, Source
 from nextclick.readers.parts import shown
 from nextclick.tables import text_table
-
-_PLACEHOLDERS = ["null", "none", "nan", "na", "n/a", "undefined", "unknown", "-", "0"]
 
 
 @dataclass(frozen=True)
@@ -120,6 +119,7 @@ class Inspection:
     counts: LogCounts
     split: str | None
     warnings: list[str]
+    roles_not_found: list[str]
 
     def to_dict(self) -> dict[str, Any]:
         return asdict(self)
@@ -134,6 +134,8 @@ class Inspection:
             (f"{titles.get(role, role).title()} column", name)
             for role, name in reading.columns.items()
         ]
+        if self.roles_not_found:
+            rows.append(("No column for", ", ".join(self.roles_not_found)))
         rows += [("Times", reading.times)]
         if self.days is not None:
             rows += [("Span", f"{self.first_click} to {self.last_click} ({self.days:,.1f} days)")]
@@ -194,13 +196,24 @@ def _warnings(clicks: Events, figures: Statistics, bound: int) -> list[str]:
         ("item", clicks.item_ids.series(), clicks.items),
     ):
         counts = np.bincount(numbers, minlength=len(ids))
-        for at in ids.cast(str).str.to_lowercase().is_in(_PLACEHOLDERS).arg_true():
+        for at in ids.cast(str).str.to_lowercase().is_in(PLACEHOLDERS).arg_true():
             if counts[at] > 20 * counts.mean() or str(ids[at]) != "0":
                 warnings.append(
                     f"The {role} id {shown(ids[at])}, on {counts[at]:,} click(s), "
                     "may stand for a missing value."
                 )
     return warnings
+
+
+def _roles_not_found(reading: Reading, counts: LogCounts) -> list[str]:
+    """Each is also the option that names its column. Only purchases need an order's roles."""
+    found = set(reading.columns)
+    if found & {"visit", "order"}:
+        found.add("session")
+    if "order id" in found:
+        found.add("order")
+    wanted = ROLES if counts.purchases else EVENT_ROLES
+    return [role for role in wanted if found and role not in found]
 
 
 def inspect(
@@ -217,11 +230,6 @@ def inspect(
     figures = statistics(table, max_session_clicks)
     warnings = _warnings(table, figures, max_session_clicks)
     counts = _counts(table, figures.sessions)
-    if counts.shared_sessions > figures.sessions / 10:
-        warnings.append(
-            f"{counts.shared_sessions:,} session(s) have several visitors. If session ids repeat "
-            "across visitors, give --session none to cut sessions by visitor."
-        )
     try:
         split = last_days(table).description
     except InputError as error:
@@ -235,5 +243,13 @@ def inspect(
         start, end = int(table.times.min()), int(table.times.max())
         first, last, days = to_text(start), to_text(end), (end - start) / DAY
     return Inspection(
-        understood, first, last, days, figures, counts, split, understood.remarks + warnings
+        understood,
+        first,
+        last,
+        days,
+        figures,
+        counts,
+        split,
+        understood.remarks + warnings,
+        _roles_not_found(understood, counts),
     )

@@ -9,8 +9,9 @@ from nextclick.errors import InputError
 from nextclick.progress import notes, progress
 from nextclick.readers.formats.sources import parts_of
 from nextclick.readers.logs.collector import Collector
+from nextclick.readers.logs.event_words import INCOMPLETE
 from nextclick.readers.options import ReadOptions, ReadSettings, Source
-from nextclick.readers.parts import listed
+from nextclick.readers.parts import listed, shown
 
 
 def options_from(options: ReadOptions | None = None, **settings: Any) -> ReadOptions:
@@ -53,6 +54,13 @@ def read_clicks(
         clicks = collector.events()
     collector.words.finish(reading)
     if len(clicks) == 0 and reading.other_events and not reading.bad_rows:
+        if causes := {count.cause for count in reading.events} - {""}:
+            item = shown(reading.columns["item"])
+            advice = f"; if {item} is empty, name another column with --item"
+            raise InputError(
+                f"{source if reading.files else 'the frame'} has only events "
+                f"{' or '.join(sorted(causes))}{advice if INCOMPLETE in causes else ''}"
+            )
         words = listed([count.word for count in reading.events])
         raise InputError(
             f"no row is a view, a cart or a purchase of an item; the log's events are {words}. "

@@ -15,8 +15,11 @@ from nextclick.errors import InputError
 from nextclick.jit import Array
 from nextclick.readers.logs.roles import LogLayout
 from nextclick.readers.options import ReadOptions
+from nextclick.readers.parts import listed, shown
 
 IDLE_MINUTES = IDLE // MINUTE
+PLACEHOLDERS = ["null", "none", "nan", "na", "n/a", "undefined", "unknown", "-", "0", "-1"]
+_CROWD = 10  # visitors in one session, which no shared computer explains
 
 
 def idle_minutes(layout: LogLayout, options: ReadOptions) -> float:
@@ -77,9 +80,48 @@ def _mark_guests(events: Events, reading: Reading) -> None:
             reading.remark(f"Read the visitor {ids[number]} as guests, as it is so common.")
 
 
+def _other_visitors(events: Events) -> Array:
+    """For each session, how many visitors it has beyond one."""
+    sessions, visitors = events.sessions, events.column("visitors")
+    if not (named := (sessions != NONE) & (visitors != NONE)).all():
+        sessions, visitors = sessions[named], visitors[named]
+    owners = np.empty(len(events.session_ids), np.uint32)
+    owners[sessions] = visitors
+    others = np.flatnonzero(owners[sessions] != visitors)
+    pairs = np.unique(sessions[others].astype(np.int64) << 32 | visitors[others])
+    return np.bincount(pairs >> 32, minlength=len(owners))
+
+
+def _without_shared_sessions(events: Events, column: str, reading: Reading) -> Events:
+    """An id such as 0 that strangers share stands for no session. Other sharing is reported."""
+    ids, others = events.session_ids.series(), _other_visitors(events)
+    shared = np.flatnonzero(others)
+    is_marker = ids.gather(shared).cast(pl.String).str.to_lowercase().is_in(PLACEHOLDERS).to_numpy()
+    markers, real = shared[is_marker], shared[~is_marker]
+    most = others[real].max(initial=0)
+    if len(real) > len(ids) / 10 or most >= _CROWD:
+        reading.remark(
+            f"{len(real):,} session(s) have several visitors, such as "
+            f"{shown(ids[int(real[others[real].argmax()])])} in {shown(column)}. If session ids "
+            "repeat across visitors, give --session none to cut sessions by visitor."
+        )
+    markers = markers[others[markers] > 2 * most]
+    if not len(markers):
+        return events
+    names = listed(ids.gather(markers).to_list())
+    reading.remark(f"Read the session {names} in {shown(column)} as none, as strangers share it.")
+    sessions = events.sessions
+    sessions[np.isin(sessions, markers) & (events.column("visitors") != NONE)] = NONE
+    named = sessions != NONE
+    used, sessions[named] = np.unique(sessions[named], return_inverse=True)
+    return replace(events, session_ids=Ids(ids.gather(used)))
+
+
 def with_sessions(events: Events, layout: LogLayout, options: ReadOptions) -> Events:
     """Cut the rows whose session is NONE by visitor, and the others only if the user asks."""
     reading, idle = events.reading or Reading(), idle_minutes(layout, options)
+    if "session" in layout.columns and events.visitors is not None:
+        events = _without_shared_sessions(events, layout.columns["session"], reading)
     sessions, ids, times = events.sessions, events.session_ids.series(), events.times
     pauses = f"cut at pauses of over {idle:g} minutes"
     if layout.session_role is None and not idle:

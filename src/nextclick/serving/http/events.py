@@ -13,6 +13,8 @@ from nextclick.data.units import MINUTE
 from nextclick.errors import InputError
 from nextclick.placements.results import Day, as_datetime, days_of
 from nextclick.placements.visits import by_day
+from nextclick.readers.logs.event_words import meaning_of
+from nextclick.readers.options import IGNORE
 from nextclick.serving.http.call import Call, Endpoint
 from nextclick.serving.http.guard import Access
 from nextclick.serving.http.messages import Accepted, NewClick, NewClicks
@@ -58,7 +60,7 @@ def _event_of(click: NewClick, time: int) -> Event:
         click.item_id,
         time,
         id=None if click.id is None else str(click.id),
-        type=type_number(click.event),
+        type=type_number(meaning_of(click.event) or click.event),
         visitor_id=click.visitor_id,
         value=click.value,
         list_id=click.list_id,
@@ -66,10 +68,14 @@ def _event_of(click: NewClick, time: int) -> Event:
     )
 
 
+def _is_ignored(click: NewClick) -> bool:
+    return meaning_of(click.event) == IGNORE
+
+
 def _events_of(clicks: list[NewClick], now: int) -> list[Event]:
     events = []
     for number, click in enumerate(clicks):
-        if click.consent:
+        if click.consent and not _is_ignored(click):
             time = now if click.time is None else to_microseconds(click.time)
             if time > now + CLOCK_SKEW:
                 raise InputError(f"the time of click {number} is over 5 minutes in the future")
@@ -101,7 +107,9 @@ class EventRoutes:
             Impression(each.list_id, *keys_of(each.session_id, each.visitor_id), now, seen=True)
             for each in given.seen
         ]
-        return await self._recorder.record(events, now, seen)
+        reply = await self._recorder.record(events, now, seen)
+        reply.ignored += sum(_is_ignored(click) for click in given.clicks if click.consent)
+        return reply
 
     async def _erase(self, call: Call, by_visitor: bool) -> ErasureReply:
         erased = await self._service.erase(id_key(checked_id(call.path_id)), by_visitor)

@@ -64,7 +64,9 @@ class NewClick(msgspec.Struct, forbid_unknown_fields=True, gc=False):
     item_id: Id
     session_id: Id | None = None
     visitor_id: Id | None = None
-    event: EventType = "view"
+    event: Annotated[
+        str, Meta(max_length=64, description="view, cart, purchase, or a usual word of a log.")
+    ] = "view"
     value: Value | None = None
     time: Annotated[
         Annotated[str, Meta(max_length=64)] | int | float | None,
@@ -91,7 +93,13 @@ class NewClicks(msgspec.Struct, forbid_unknown_fields=True):
 class Accepted(msgspec.Struct):
     accepted: int
     duplicates: int
-    ignored: Annotated[int, Meta(description="From before an erasure or the retained period.")]
+    ignored: Annotated[
+        int,
+        Meta(
+            description="Events such as remove_from_cart, and those "
+            "from before an erasure or the retained period."
+        ),
+    ]
 
 
 class Problem(msgspec.Struct):
