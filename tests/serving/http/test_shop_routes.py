@@ -99,6 +99,15 @@ def test_a_visitors_events_are_held_shown_and_erased(server):
     assert call(server, "GET", path)["clicks"] == []
 
 
+def test_events_may_have_the_words_of_a_log(server):
+    words = ["add_to_cart", "remove_from_cart", "thumbs_down"]
+    clicks = [{"visitor_id": "wordy", "item_id": "a", "event": word} for word in words]
+    reply = call(server, "POST", "clicks", {"clicks": clicks})
+    assert reply == {"accepted": 1, "duplicates": 0, "ignored": 2}
+    assert [each["event"] for each in call(server, "GET", "visitors/wordy")["clicks"]] == ["cart"]
+    call(server, "DELETE", "visitors/wordy")
+
+
 def test_ranking_and_fields(server):
     found = call(
         server,
