@@ -107,7 +107,9 @@ def missing_column(role: str, names: list[str], source: str) -> InputError:
             f"{source} has no header row that names the {role} column. Give the columns by "
             "number, as in --session 1 --item 2 --time 3, or --lists if each line is a playlist"
         )
-    other = " (or a visitor column with --visitor)" if role == "session" else ""
+    other = (
+        " (or a visitor column with --visitor, or orders with --order)" if role == "session" else ""
+    )
     return InputError(
         f"{source} has no {role} column that is known by name; its columns are "
         f"{listed(names)}. Name it with --{role}{other}"
