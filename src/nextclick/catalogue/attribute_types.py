@@ -9,10 +9,10 @@ from typing import TypeAlias
 
 import numpy as np
 
-from nextclick.catalogue.availability import is_available, stock_columns
+from nextclick.catalogue.availability import is_available, is_quantity, stock_columns
 from nextclick.catalogue.change import CatalogueChange, Cells
 from nextclick.catalogue.column import Values
-from nextclick.catalogue.prices import decimal_mark, read_price
+from nextclick.catalogue.prices import AMBIGUOUS, decimal_mark, read_price
 from nextclick.catalogue.roles import (
     ROLES,
     is_dated,
@@ -63,7 +63,8 @@ def _read_each(cells: Cells, name: str, read: _Reader, reject: Reject) -> tuple[
     return Texts.joined(parts), numbers
 
 
-def _amounts(values: Texts) -> _Reader:
+def _amounts(values: Texts, are_counts: bool = False) -> _Reader:
+    """Where nothing shows the decimal mark, a count of 1,200 is a whole number."""
     mark = decimal_mark(text[1:].decode() for text in values.distinct()[0] if text[:1] == b"t")
 
     def read(value: Value) -> Value:
@@ -71,6 +72,8 @@ def _amounts(values: Texts) -> _Reader:
             raise InputError(f"{shortened(value)} is not a price")
         if _is_missing(value):
             return None
+        if are_counts and mark is None and AMBIGUOUS.fullmatch(str(value)):
+            return int(re.sub("[.,]", "", value)) if isinstance(value, str) else value
         return read_price(value, mark) if isinstance(value, str) else value
 
     return read
@@ -130,7 +133,7 @@ def _reader(name: str, values: Texts, from_text: bool) -> tuple[_Reader | None, 
     if from_text and _all_texts(values, _is_flag):
         return _boolean, True
     if from_text and not name.endswith(":token") and _all_texts(values, _is_number):
-        return _amounts(values), False
+        return _amounts(values, is_quantity(name)), False
     return None, False
 
 

@@ -18,7 +18,10 @@ _QUANTITY = re.compile(
     "(stock|inventory)(quantity|qty|level|count)?|(quantity|qty)(instock|available|onhand)?"
     "|quantitytosellonfacebook|(lager)?bestand"
 )
-_SHOWN = re.compile("(is)?(published|active|enabled|visible)|publishedononlinestore|veröffentlicht")
+_SHOWN = re.compile(
+    "(is)?(published|active|enabled|visible)|publishedononlinestore|veröffentlicht|productonline"
+    "|availablefororder"
+)
 _STATUS = re.compile("(post|product)?status|visibility(incatalog)?")
 
 _CAN_BE_BOUGHT = re.compile(
@@ -35,9 +38,12 @@ _CANNOT = re.compile(
 )
 _WITHDRAWN = re.compile(
     "draft|archived|unlisted|hidden|staging|private|trash|deleted|disabled|inactive|unpublished"
-    "|search"  # WooCommerce: shown in search results only
+    "|notvisibleindividually|whitelistonly|search"  # the last: shown in search results only
 )
-_LIVE = re.compile("active|publish(ed)?|visible|catalog|enabled|live")
+# Words that withdraw an item only in one column: pending review in WooCommerce, disabled in
+# Magento, and shown nowhere in PrestaShop.
+_WITHDRAWN_IN = {"published": "2", "productonline": "2", "visibility": "none"}
+_LIVE = re.compile("active|publish(ed)?|visible|catalog(search)?|both|enabled|live")
 
 
 def tells_availability(name: str) -> bool:
@@ -47,6 +53,10 @@ def tells_availability(name: str) -> bool:
 def describes(name: str) -> bool:
     """Whether an attribute says what kind of thing an item is, and so makes items alike."""
     return name == "title" or not (is_prose(name) or tells_availability(name))
+
+
+def is_quantity(name: str) -> bool:
+    return bool(_QUANTITY.fullmatch(plain(name)))
 
 
 def stock_columns(names: Collection[str]) -> list[str]:
@@ -67,7 +77,7 @@ def is_available(name: str, value: Value) -> bool | None:
     column = plain(name)
     text = "" if value is None or isinstance(value, tuple) else as_text(value).strip(" '").lower()
     word = re.sub(r"^https?://schema\.org/|[\W_]", "", text)
-    if _CANNOT.fullmatch(word) or _WITHDRAWN.fullmatch(word):
+    if _CANNOT.fullmatch(word) or _WITHDRAWN.fullmatch(word) or _WITHDRAWN_IN.get(column) == text:
         return False
     if _CAN_BE_BOUGHT.fullmatch(word) or _LIVE.fullmatch(word):
         return True

@@ -1,4 +1,4 @@
-"""What a column is for, by the names that Google Merchant, Meta, Shopify and WooCommerce use."""
+"""What a column is for, by the names that feeds and shops' exports use."""
 
 import re
 from collections.abc import Iterable
@@ -7,12 +7,13 @@ from functools import lru_cache
 # For each role, plain names from the surest down.
 _ROLES = {
     "title": "title name itemname productname itemtitle producttitle posttitle label",
-    "price": "price regularprice variantprice unitprice itemprice productprice priceusd priceeur "
+    "price": "price regularprice variantprice pricetaxexcluded pricetaxexcl pricetaxincluded "
+    "pricetaxincl unitprice itemprice productprice priceusd priceeur "
     "pricegbp preis prix precio prezzo prijs preco preço pris cena regulärerpreis tarifrégulier "
     "precionormal saleprice",
     "link": "link url producturl productlink itemurl permalink canonicallink externalurl",
     "image": "imagelink image imageurl productimageurl imagesrc images variantimage "
-    "variantimageurl thumbnail picture photo",
+    "variantimageurl baseimage imageurls image1 thumbnail picture photo",
     "variant": "itemgroupid variantgroup variantgroupid",
     "category": "category categories producttype productcategory itemcategory "
     "googleproductcategory fbproductcategory categorypath genres genre kategorie kategorien "
@@ -24,25 +25,31 @@ _ROLES = {
     "summary abstract excerpt overview body beschreibung descripción descrizione descrição",
     "published": "published publishedat publisheddate publishdate datepublished publicationdate "
     "pubdate firstpublishedat releasedate releasedat released launchdate postdate createdat "
-    "datecreated createddate creationdate created dateadded addedat dateadd date",
+    "datecreated createddate creationdate created dateadded addedat dateadd "
+    "productcreationdate date",
     "expiration_date": "expirationdate",
-    "sale_price": "saleprice",
-    "sale_start": "salepriceeffectivedate datesalepricestarts dateonsalefrom salestart",
-    "sale_end": "salepriceeffectivedate datesalepriceends dateonsaleto saleend",
+    "sale_price": "saleprice specialprice",
+    "sale_start": "salepriceeffectivedate datesalepricestarts dateonsalefrom salestart "
+    "specialpricefromdate discountfrom",
+    "sale_end": "salepriceeffectivedate datesalepriceends dateonsaleto saleend "
+    "specialpricetodate discountto",
     "compare_at": "compareatprice variantcompareatprice",
 }
 ROLES = {role: names.split() for role, names in _ROLES.items()}
 _STAND_INS = ("genres", "genre", "type")  # they do for a category, but are not one
 
 _IDENTIFIER = re.compile(
-    r"(^|[\W_])(id|sku|gtin|ean|upc|isbn|mpn|barcode|zip|postcode|code|handle)$", re.IGNORECASE
+    r"(^|[\W_])(id|sku|gtin|ean|upc|isbn|mpn|barcode|reference|zip|postcode|code|handle)$",
+    re.IGNORECASE,
 )
+# A template's header may say how to fill the column in, as in `Active (0/1)`.
+_HINT = r"\((0/1|0 ?= ?no.*|x,y,z.*|yyyy-mm-dd|required|optional)\)"
 
 
 @lru_cache(4096)
 def plain(name: str) -> str:
-    """Lower-case letters and digits, without Google's prefix, RecBole's type or a currency."""
-    return re.sub(r"^g:|:(token|float)(_seq)?$|\([^\w\s]\)|[\W_]", "", name.lower())
+    """Lower-case letters and digits, without Google's prefix, a type, a currency or a hint."""
+    return re.sub(rf"^g:|:(token|float)(_seq)?$|\([^\w\s]\)|{_HINT}|[\W_]", "", name.lower())
 
 
 def with_role(role: str, names: Iterable[str]) -> str | None:

@@ -24,6 +24,7 @@ JSON, XML, MOVIES = STORED_LAYOUTS = "JSON", "RSS or Atom", "MovieLens"
 
 _ROWS_PER_TURN, _PIECE = 250, 1 << 15
 _WRAPPER = re.compile(r'\s*(\{\s*"(items|products|data)"\s*:\s*(?=\[\s*[{\]]))?')
+_ITEM_TAGS = "item", "entry", "product", "listing"
 _BETWEEN = re.compile(r"[\s,]*")
 
 
@@ -89,11 +90,14 @@ def _json_objects(stream: TextIO, name: str) -> Iterator[Any]:
 
 
 def _feed_item(element: Element) -> dict[str, Any]:
-    """Repeated fields are lists. Fields with parts, such as shipping, are left out."""
+    """Repeated fields are lists. Fields with parts, such as shipping, are left out, but an image."""
     own: dict[str, list[str]] = {}
     googles: dict[str, list[str]] = {}
     for child in element:
-        if len(child) == 0 and (text := (child.text or child.get("href") or "").strip()):
+        text = child.findtext("url") if child.tag == "image" and len(child) else None
+        if len(child) == 0:
+            text = child.text or child.get("href")
+        if text := (text or "").strip():
             space, _, name = child.tag.rpartition("}")
             (googles if "google" in space else own).setdefault(name, []).append(text)
     return {name: v[0] if len(v) == 1 else v for name, v in (own | googles).items()}
@@ -111,7 +115,7 @@ def _feed_items(stream: Any, name: str) -> Iterator[dict[str, Any]]:
                     continue
                 inside.pop()
                 is_near_top = 0 < len(inside) < 3
-                if is_near_top and element.tag.rpartition("}")[2] in ("item", "entry", "product"):
+                if is_near_top and element.tag.rpartition("}")[2] in _ITEM_TAGS:
                     yield _feed_item(element)
                     inside[-1].clear()
         parser.close()

@@ -8,7 +8,9 @@ from nextclick.errors import InputError
 from nextclick.readers.column_names import named
 from nextclick.readers.parts import listed
 
-_OTHER_KEYS = "id handle urlhandle sku variantsku variantid stockcode code slug gtin ean mpn"
+_OTHER_KEYS = (
+    "id handle urlhandle sku variantsku variantid reference stockcode code slug gtin ean mpn"
+)
 
 
 def _named_keys(names: list[str], chosen: str | None) -> list[str]:
@@ -26,7 +28,7 @@ def _named_keys(names: list[str], chosen: str | None) -> list[str]:
 def _matches(frame: pl.DataFrame, names: list[str], known: KnownItems) -> dict[str, int]:
     """How many of the known ids each of these columns holds."""
     ids = pl.Series(list(map(str, known.ids[:: len(known.ids) // 20_000 + 1]))).implode()
-    texts = (frame[name].str.slice(1) for name in names)
+    texts = (frame[name].str.slice(1).str.strip_prefix("'") for name in names)
     return {text.name: text.filter(text.is_in(ids)).n_unique() for text in texts}
 
 

@@ -1,12 +1,29 @@
-"""The known layouts, and the one call that recognises and applies them."""
+"""The known layouts, and the one call that recognises and applies them.
 
+Frames hold values in their stored form: a letter for the type and then the text, or "" for a blank.
+"""
+
+import re
 from typing import NamedTuple
 
 import polars as pl
 
 from nextclick.catalogue.roles import ROLES, plain
 from nextclick.data.reading import Reading
-from nextclick.readers.feeds.layouts import shop_exports
+from nextclick.readers.feeds.frames import stored_frame
+from nextclick.readers.feeds.layouts.google import GOOGLE
+from nextclick.readers.feeds.layouts.layout import GROUP, Layout, Rule
+from nextclick.readers.feeds.layouts.magento import MAGENTO
+from nextclick.readers.feeds.layouts.meta import META
+from nextclick.readers.feeds.layouts.prestashop import PRESTASHOP
+from nextclick.readers.feeds.layouts.shopify import SHOPIFY, SHOPIFY_INVENTORY
+from nextclick.readers.feeds.layouts.woocommerce import WOOCOMMERCE
+
+# The first that fits is taken.
+LAYOUTS = [SHOPIFY_INVENTORY, SHOPIFY, WOOCOMMERCE, MAGENTO, PRESTASHOP, META, GOOGLE]
+
+_HANDLE = "handle|urlhandle"
+_OPTIONAL_IDS = re.compile(".*sku.*|reference")
 
 
 class Arranged(NamedTuple):
@@ -15,15 +32,89 @@ class Arranged(NamedTuple):
     are_variants: bool  # rows that share an id are variants of one product
 
 
+def _column(frame: pl.DataFrame, names: str) -> str | None:
+    by_plain = {plain(name): name for name in frame.columns}
+    return next((by_plain[name] for name in names.split("|") if name in by_plain), None)
+
+
+def _matching(frame: pl.DataFrame, pattern: str, spared: tuple[str, ...]) -> list[str]:
+    names = [name for name in frame.columns if name not in spared and plain(name)]
+    return [name for name in names if re.fullmatch(pattern, plain(name))]
+
+
+def _evaluated(frame: pl.DataFrame, value: pl.Expr) -> pl.Series:
+    """A layout's expression, over the texts of the columns that it names."""
+    texts = {"row": pl.int_range(len(frame), eager=True)}
+    for names in value.meta.root_names():
+        name = _column(frame, names)
+        blanks = pl.repeat("", len(frame), eager=True)
+        texts[names] = frame[name].str.slice(1).fill_null("") if name else blanks
+    return pl.DataFrame(texts).with_columns(value.alias("value"))["value"]
+
+
+def _with_rule(frame: pl.DataFrame, rule: Rule) -> pl.DataFrame:
+    source = _column(frame, rule.source)
+    if source is None:
+        return frame
+    values = _evaluated(frame, rule.value)
+    if values.is_null().all():
+        return frame
+    name = rule.name or source
+    stored = stored_frame(values.to_frame(), name).to_series()
+    before = pl.col(name) if name in frame.columns else pl.lit("")
+    return frame.with_columns(pl.when(values.is_null()).then(before).otherwise(stored).alias(name))
+
+
+def _shared(frame: pl.DataFrame, layout: Layout, spared: tuple[str, ...]) -> pl.DataFrame:
+    """Variants take what their product's row says, and a product its first variant's prices."""
+    flag = "\0variant"  # no table's column has this name
+    is_variant, filled = pl.col(flag), []
+    for name in _matching(frame, layout.inherited, spared):
+        is_stated = pl.col(name) != ""
+        of_product = pl.col(name).filter(is_stated & ~is_variant).first().over(GROUP)
+        filled.append(pl.coalesce(pl.when(is_stated).then(name), of_product, name))
+    prices = [_column(frame, names) for names in layout.prices]
+    if prices and prices[0]:
+        is_priced = pl.col(prices[0]) != ""
+        for name in filter(None, prices):  # a sale goes with the price that it reduces
+            of_variant = pl.col(name).filter(is_variant & is_priced).first().over(GROUP)
+            filled.append(pl.coalesce(pl.when(is_priced | is_variant).then(name), of_variant, name))
+    flags = _evaluated(frame, layout.is_variant).alias(flag)
+    return frame.with_columns(flags).with_columns(filled).drop(flag)
+
+
+def _applied(frame: pl.DataFrame, layout: Layout, key: str, own: str) -> pl.DataFrame:
+    spared = key, own
+    if layout.rows is not None:
+        frame = frame.filter(_evaluated(frame, layout.rows))
+    if layout.product:
+        frame = _with_rule(frame, layout.product._replace(name=GROUP))
+    if GROUP in frame.columns:
+        frame = _shared(frame, layout, spared)
+    for rule in layout.rules:
+        frame = _with_rule(frame, rule)
+    if layout.product and key == _column(frame, layout.product.source):
+        frame = frame.drop(GROUP, *_matching(frame, layout.of_one_variant, spared), strict=False)
+    return frame.drop(_matching(frame, layout.unused, spared))
+
+
+def _fits(frame: pl.DataFrame, layout: Layout) -> bool:
+    return all(_column(frame, names) for names in layout.marks)
+
+
 def arranged(frame: pl.DataFrame, key: str, own: str, reading: Reading) -> Arranged:
-    """A table of stored values as its maker means it. `key` holds the ids; `own` is left alone."""
-    layout = shop_exports.shop_layout(frame)
-    if layout == shop_exports.SHOPIFY:
-        frame = shop_exports.shopify_variants(frame, key, own)
-    elif layout == shop_exports.WOOCOMMERCE:
-        frame = shop_exports.woocommerce_products(frame)
-    if layout and "sku" in plain(key) and (blank := (frame[key] == "").sum()):
+    """A table as its maker means it. `key` holds the ids, and `own` is left alone."""
+    is_group = key == _column(frame, _HANDLE) or plain(key) in ROLES["variant"]
+    layout = next((layout for layout in LAYOUTS if _fits(frame, layout)), None)
+    if layout is None:
+        return Arranged(frame, None, is_group)
+    if layout.stock and not _column(frame, layout.stock):
+        reading.remark(
+            f"This {layout.name} export holds no stock, so it marks nothing as sold out. "
+            "Merge a stock file, such as the inventory export, after it."
+        )
+    frame = _applied(frame, layout, key, own)
+    if _OPTIONAL_IDS.fullmatch(plain(key)) and (blank := (frame[key] == "").sum()):
         reading.remark(f"Left out {blank:,} row(s) of the item table without a SKU.")
         frame = frame.filter(pl.col(key) != "")
-    is_group = key == shop_exports.handle_column(frame) or plain(key) in ROLES["variant"]
-    return Arranged(frame, layout, is_group)
+    return Arranged(frame, layout.name, is_group or layout.repeats)

@@ -1,0 +1,34 @@
+"""PrestaShop's products, in the columns of its import and of its product list's export."""
+
+import polars as pl
+
+from nextclick.readers.feeds.layouts.layout import Layout, Rule, cell, first_of_list, number
+
+_PRICE = "pricetaxexcluded|pricetaxexcl|pricetaxincluded|pricetaxincl"
+_WHEN_SOLD_OUT = "actionwhenoutofstock|outofstockaction|outofstock"  # 1 allows orders
+_DATES = "discountfrom", "discountto", "productcreationdate"
+
+_price, _amount, _percent = map(number, [_PRICE, "discountamount", "discountpercent"])
+_reduced = (
+    pl.when(_amount > 0)
+    .then(_price - _amount)
+    .when(_percent > 0)
+    .then(_price * (1 - _percent / 100))
+)
+_sale_price = _reduced.round(2).cast(pl.String).fill_null("")
+_is_in_stock = (number("quantity") > 0).fill_null(True) | (cell(_WHEN_SOLD_OUT) == "1")
+
+PRESTASHOP = Layout(
+    "PrestaShop",
+    marks=["productid|id|reference", _PRICE],
+    rules=[
+        Rule("discountamount|discountpercent", _sale_price, "sale_price"),
+        *(Rule(name, cell(name).str.replace("^0000-00-00.*", "")) for name in _DATES),
+        Rule("quantity", _is_in_stock, "In stock"),
+        Rule("status", cell("status").replace({"0": "disabled", "1": "enabled"})),
+        Rule("imageurls", first_of_list("imageurls")),
+    ],
+    # Its expiration date is that of a download, and its unit price is by the kilo or the litre.
+    unused=f"{_WHEN_SOLD_OUT}|expirationdate|unitprice|deleteexistingimages",
+    repeats=True,  # once for each shop
+)
