@@ -90,7 +90,7 @@ def _json_objects(stream: TextIO, name: str) -> Iterator[Any]:
 
 
 def _feed_item(element: Element) -> dict[str, Any]:
-    """Repeated fields are lists. Fields with parts, such as shipping, are left out, but an image."""
+    """Repeated fields are lists. Of those with parts, such as shipping, only an image counts."""
     own: dict[str, list[str]] = {}
     googles: dict[str, list[str]] = {}
     for child in element:
