@@ -135,7 +135,6 @@ def test_google():
         "Required,Required,Optional",
         "Fill in one row for each product,,",
         '"The id.\nUse the SKU",The name,How many',
-        "Product ID,Product name,Stock",
     ],
 )
 @pytest.mark.parametrize("header", ["id,title,stock", "sku,product_name,stock", "id,Titel,stock"])
@@ -153,3 +152,51 @@ def test_a_feed_without_items_is_refused(table):
 def test_a_count_with_thousands(written):
     table = items(f"id;stock\na;3\nb;{written}\n")
     assert [row["stock"] for row in table.values()] == [3, 1200]
+
+
+@pytest.mark.parametrize("last", ["b,Ru", "b", 'b,"Rug, red"', 'b,"Rug, r'])
+def test_a_feed_that_is_cut_off_in_a_row_is_refused(last):
+    with pytest.raises(InputError, match=r"line 3: .*(cut short|quote is not closed)"):
+        items(f"id,title,price\na,Lamp,5\n{last}")
+
+
+@pytest.mark.parametrize("rows", ["a,Lamp,5\nb,Rug,", "a,Lamp\nb,Rug", 'a,Lamp,5\nb,"R\nug",4'])
+def test_a_last_line_needs_no_line_end(rows):
+    assert list(items(f"id,title,price\n{rows}")) == ["a", "b"]
+
+
+def test_bigcommerce():
+    export = """Item,ID,Name,Inventory Tracking,Current Stock,Internal Image URL (Export)
+Product,1,Lamp,variant,0,
+Variant,2,,,3,
+Image,3,,,,a.jpg
+Product,2,Rug,product,0,
+Product,3,Hat,none,0,
+"""
+    assert available(export) == ["1", "3"]
+    assert [row["image_link"] for row in items(export).values()] == ["a.jpg", None, None]
+
+
+def test_wix():
+    export = """handleId,fieldType,name,collection,sku,price,discountMode,discountValue,inventory
+p1,Product,Lamp,Home;Light,,20,PERCENT,10,InStock
+p1,Variant,,,x,,,,OutOfStock
+p2,Product,Rug,,,9,AMOUNT,0,OutOfStock
+"""
+    assert available(export) == ["p1"]
+    lamp, rug = items(export).values()
+    assert (lamp["categories"], lamp["sale_price"]) == (["Home", "Light"], 18)
+    assert rug["sale_price"] is None
+
+
+def test_squarespace():
+    export = """Product ID [Non Editable],Variant ID [Non Editable],Product Page,Product URL,Title,\
+Price,Sale Price,On Sale,Stock
+p1,v1,shop,lamp,Lamp,20,15,Yes,0
+,v2,,,,22,15,No,Unlimited
+p2,v3,shop,rug,Rug,9,5,Yes,0
+"""
+    assert available(export) == ["p1"]
+    lamp = items(export)["p1"]
+    assert (lamp["title"], lamp["Price"], lamp["Sale Price"]) == ("Lamp", 22, None)
+    assert lamp["Product URL"] == "/shop/p/lamp"

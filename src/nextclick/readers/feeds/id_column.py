@@ -8,6 +8,7 @@ from nextclick.errors import InputError
 from nextclick.readers.column_names import named
 from nextclick.readers.parts import listed
 
+_HANDLES = "handle", "urlhandle", "handleid", "productidnoneditable"
 _OTHER_KEYS = (
     "id handle urlhandle sku variantsku variantid reference stockcode code slug gtin ean mpn"
 )
@@ -20,7 +21,7 @@ def _named_keys(names: list[str], chosen: str | None) -> list[str]:
     if "id" in by_plain:  # beside "id", "product" and "url" are attributes
         usual = [name for name in usual if plain(name).endswith("id")]
     first = [by_plain.get(plain(chosen or "\0")), by_plain.get("itemid")]
-    handles = map(by_plain.get, ("handle", "urlhandle")) if "id" not in by_plain else ()
+    handles = map(by_plain.get, _HANDLES) if "id" not in by_plain else ()
     keys = [*first, *handles, *usual, *map(by_plain.get, _OTHER_KEYS.split())]
     return list(dict.fromkeys(filter(None, keys)))
 
@@ -37,6 +38,7 @@ def choose_id_column(
 ) -> str:
     """The column of ids: the likeliest by its name, unless another matches the log far better."""
     keys = _named_keys(frame.columns, chosen)
+    keys = [name for name in keys if name == chosen or (frame[name] != "").any()] or keys
     if known is not None and len(known.ids):
         loose = ROLES["variant"] + ROLES["link"] + ROLES["title"]
         held = set(map(plain, known.attributes))

@@ -26,6 +26,8 @@ _HEADERLESS = [
     ("MovieLens", "\t", r"\d+\t\d+\t[0-5](\.[05])?\t\d{9,10}", _RATINGS),
 ]
 ART_OF_THE_MIX = re.compile(r"#\d+#\s")
+# A template's advice: a comment, a demand, a sentence, or the end of a value of several lines.
+_NOTE = re.compile(r'^#\s|^(required|optional|mandatory)\b|(\S+ ){5}|^[^"]+"$', re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -51,14 +53,18 @@ def _filled(row: list[str]) -> int:
     return sum(map(bool, row))
 
 
+def _may_precede(row: list[str], header: list[str]) -> bool:
+    return _filled(row) < _filled(header) or any(map(_NOTE.search, row))
+
+
 def find_header(rows: list[list[str]], options: ReadOptions) -> tuple[int, int, list[str]]:
     """How surely the rows have a header (0: not at all), the rows up to the data, and names."""
     width = max(map(_filled, rows), default=0)
     marks = [header_marks(row, options) * (2 * _filled(row) > min(width, 3)) for row in rows]
     if any(marks):
         at = marks.index(max(marks))
-        # Data can hold a word such as "user", but no header comes after a row as full as itself.
-        if marks[at] > 1 or all(_filled(row) < _filled(rows[at]) for row in rows[:at]):
+        # Data can hold a word such as "user", but only notes and titles come before a header.
+        if marks[at] > 1 or all(_may_precede(row, rows[at]) for row in rows[:at]):
             return marks[at], at + 1, _distinct(rows[at])
     at = next((at for at, row in enumerate(rows) if _filled(row) == width), 0)
     numbered = str(options.item).isdigit()

@@ -10,17 +10,32 @@ import polars as pl
 
 from nextclick.catalogue.roles import ROLES, plain
 from nextclick.data.reading import Reading
+from nextclick.errors import InputError
 from nextclick.readers.feeds.frames import stored_frame
+from nextclick.readers.feeds.layouts.bigcommerce import BIGCOMMERCE
 from nextclick.readers.feeds.layouts.google import GOOGLE
 from nextclick.readers.feeds.layouts.layout import GROUP, Layout, Rule
 from nextclick.readers.feeds.layouts.magento import MAGENTO
 from nextclick.readers.feeds.layouts.meta import META
 from nextclick.readers.feeds.layouts.prestashop import PRESTASHOP
 from nextclick.readers.feeds.layouts.shopify import SHOPIFY, SHOPIFY_INVENTORY
+from nextclick.readers.feeds.layouts.squarespace import SQUARESPACE
+from nextclick.readers.feeds.layouts.wix import WIX
 from nextclick.readers.feeds.layouts.woocommerce import WOOCOMMERCE
 
 # The first that fits is taken.
-LAYOUTS = [SHOPIFY_INVENTORY, SHOPIFY, WOOCOMMERCE, MAGENTO, PRESTASHOP, META, GOOGLE]
+LAYOUTS = [
+    SHOPIFY_INVENTORY,
+    SHOPIFY,
+    WOOCOMMERCE,
+    MAGENTO,
+    PRESTASHOP,
+    BIGCOMMERCE,
+    SQUARESPACE,
+    WIX,
+    META,
+    GOOGLE,
+]
 
 _HANDLE = "handle|urlhandle"
 _OPTIONAL_IDS = re.compile(".*sku.*|reference")
@@ -85,14 +100,14 @@ def _shared(frame: pl.DataFrame, layout: Layout, spared: tuple[str, ...]) -> pl.
 
 def _applied(frame: pl.DataFrame, layout: Layout, key: str, own: str) -> pl.DataFrame:
     spared = key, own
-    if layout.rows is not None:
-        frame = frame.filter(_evaluated(frame, layout.rows))
     if layout.product:
         frame = _with_rule(frame, layout.product._replace(name=GROUP))
     if GROUP in frame.columns:
         frame = _shared(frame, layout, spared)
     for rule in layout.rules:
         frame = _with_rule(frame, rule)
+    if layout.rows is not None:
+        frame = frame.filter(_evaluated(frame, layout.rows))
     if layout.product and key == _column(frame, layout.product.source):
         frame = frame.drop(GROUP, *_matching(frame, layout.of_one_variant, spared), strict=False)
     return frame.drop(_matching(frame, layout.unused, spared))
@@ -115,6 +130,8 @@ def arranged(frame: pl.DataFrame, key: str, own: str, reading: Reading) -> Arran
         )
     frame = _applied(frame, layout, key, own)
     if _OPTIONAL_IDS.fullmatch(plain(key)) and (blank := (frame[key] == "").sum()):
+        if blank == len(frame):
+            raise InputError(f"the item table's column {key!r} is empty, so its items have no ids")
         reading.remark(f"Left out {blank:,} row(s) of the item table without a SKU.")
         frame = frame.filter(pl.col(key) != "")
     return Arranged(frame, layout.name, is_group or layout.repeats)

@@ -35,6 +35,11 @@ def first_of_list(names: str) -> pl.Expr:
     return cell(names).str.replace(r",\s+.*|,https?://.*", "")
 
 
+def reduced(price: pl.Expr, discount: pl.Expr) -> pl.Expr:
+    """A sale price, which is blank where there is no discount."""
+    return pl.when(discount > 0).then(price - discount).round(2).cast(pl.String).fill_null("")
+
+
 class Rule(NamedTuple):
     """If the table has the column `source`, `value` replaces it, or becomes the column `name`.
 
@@ -52,12 +57,12 @@ class Layout:
 
     name: str
     marks: Sequence[str]  # the export has all of these columns
-    rows: pl.Expr | None = None  # those that describe an item
     product: Rule | None = None  # gives each row its product
     is_variant: pl.Expr = field(default_factory=lambda: pl.lit(False))  # not the product's own row
     inherited: str = ""  # a pattern: the columns whose blanks the product's own row fills
     prices: Sequence[str] = ()  # without the first, a product takes them all from a variant
     rules: Sequence[Rule] = ()
+    rows: pl.Expr | None = None  # those that are items
     of_one_variant: str = ""  # a pattern: the columns to drop if the ids are those of products
     unused: str = ""  # a pattern: the columns that are settings, or whose names would mislead
     repeats: bool = False  # rows may share an id, and the first one on sale then counts

@@ -47,7 +47,7 @@ _has_only_other_views = ~_is_default_view.any().over(_sku)
 # Every path starts at the root category, which shoppers never see. A name's own slash is escaped.
 _categories = (
     cell("categories")
-    .str.replace_all(r"(^|,)(Default Category(/|,|$)|[^,/]+/)", "$1")
+    .str.replace_all(r"(^|,)(Default Category\b/?|[^,/]+/)", "$1")
     .str.replace_all(r"([^\\])/", "$1 > ")
     .str.replace_all(r"\/", "/", literal=True)
 )
@@ -55,13 +55,11 @@ _categories = (
 MAGENTO = Layout(
     "Magento",
     marks=["sku", "storeviewcode|attributesetcode|productonline"],
-    # Another store view's row holds only what differs there.
-    rows=_is_default_view | (_has_only_other_views & _sku.is_first_distinct()),
     product=Rule(
         "configurablevariations",
         pl.struct(_sku, cell("configurablevariations")).map_batches(_products, pl.String),
     ),
-    is_variant=cell("itemgroupid") != _sku,
+    is_variant=(cell("itemgroupid") != _sku) | ~_is_default_view,
     inherited="categories|baseimage",
     prices=["price", "specialprice", "specialpricefromdate", "specialpricetodate"],
     rules=[
@@ -74,5 +72,7 @@ MAGENTO = Layout(
         Rule("createdat", cell("createdat").str.replace(", ", " ")),
         *map(_additional, ["manufacturer", "brand", "color", "size", "material"]),
     ],
+    # Another store view's row holds only what differs there.
+    rows=_is_default_view | (_has_only_other_views & _sku.is_first_distinct()),
     unused=_SETTINGS,
 )

@@ -2,27 +2,28 @@
 
 import polars as pl
 
-from nextclick.readers.feeds.layouts.layout import Layout, Rule, cell, first_of_list, number
+from nextclick.readers.feeds.layouts.layout import (
+    Layout,
+    Rule,
+    cell,
+    first_of_list,
+    number,
+    reduced,
+)
 
 _PRICE = "pricetaxexcluded|pricetaxexcl|pricetaxincluded|pricetaxincl"
 _WHEN_SOLD_OUT = "actionwhenoutofstock|outofstockaction|outofstock"  # 1 allows orders
 _DATES = "discountfrom", "discountto", "productcreationdate"
 
 _price, _amount, _percent = map(number, [_PRICE, "discountamount", "discountpercent"])
-_reduced = (
-    pl.when(_amount > 0)
-    .then(_price - _amount)
-    .when(_percent > 0)
-    .then(_price * (1 - _percent / 100))
-)
-_sale_price = _reduced.round(2).cast(pl.String).fill_null("")
+_discount = pl.when(_amount > 0).then(_amount).otherwise(_price * _percent / 100)
 _is_in_stock = (number("quantity") > 0).fill_null(True) | (cell(_WHEN_SOLD_OUT) == "1")
 
 PRESTASHOP = Layout(
     "PrestaShop",
     marks=["productid|id|reference", _PRICE],
     rules=[
-        Rule("discountamount|discountpercent", _sale_price, "sale_price"),
+        Rule("discountamount|discountpercent", reduced(_price, _discount), "sale_price"),
         *(Rule(name, cell(name).str.replace("^0000-00-00.*", "")) for name in _DATES),
         Rule("quantity", _is_in_stock, "In stock"),
         Rule("status", cell("status").replace({"0": "disabled", "1": "enabled"})),

@@ -25,8 +25,6 @@ _CODES = [Rule(names, cell(names).str.replace(r"^'(\d)", "$1")) for names in (_S
 SHOPIFY = Layout(
     "Shopify",
     marks=[_HANDLE, "option1value|variantsku|variantprice|inventoryquantity"],
-    # The other rows only add an image.
-    rows=cell(_HANDLE).is_first_distinct() | (pl.concat_str(_variant_cells) != ""),
     product=Rule(_HANDLE, cell(_HANDLE)),
     inherited=f"(?!({_OF_A_VARIANT})$).*",
     rules=[
@@ -36,6 +34,8 @@ SHOPIFY = Layout(
         Rule(_TRACKER, pl.when(cell(_TRACKER) == "", cell("instock") != "").then(True), "In stock"),
         Rule(_HANDLE, pl.when(cell("link|url") == "").then("/products/" + cell(_HANDLE)), "link"),
     ],
+    # The other rows only add an image.
+    rows=cell(_HANDLE).is_first_distinct() | (pl.concat_str(_variant_cells) != ""),
     of_one_variant=r"option\dvalue|(variant)?(sku|barcodes?)",
     repeats=True,
     stock=_QUANTITY,
