@@ -77,7 +77,8 @@ def is_available(name: str, value: Value) -> bool | None:
     column = plain(name)
     text = "" if value is None or isinstance(value, tuple) else as_text(value).strip(" '").lower()
     word = re.sub(r"^https?://schema\.org/|[\W_]", "", text)
-    if _CANNOT.fullmatch(word) or _WITHDRAWN.fullmatch(word) or _WITHDRAWN_IN.get(column) == text:
+    is_code = _WITHDRAWN_IN.get(column) == text.removesuffix(".0")
+    if _CANNOT.fullmatch(word) or _WITHDRAWN.fullmatch(word) or is_code:
         return False
     if _CAN_BE_BOUGHT.fullmatch(word) or _LIVE.fullmatch(word):
         return True

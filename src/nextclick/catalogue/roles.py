@@ -1,6 +1,7 @@
 """What a column is for, by the names that feeds and shops' exports use."""
 
 import re
+import unicodedata
 from collections.abc import Iterable
 from functools import lru_cache
 
@@ -49,6 +50,7 @@ _HINT = r"\((0/1|0 ?= ?no.*|x,y,z.*|yyyy-mm-dd|required|optional)\)"
 @lru_cache(4096)
 def plain(name: str) -> str:
     """Lower-case letters and digits, without Google's prefix, a type, a currency or a hint."""
+    name = unicodedata.normalize("NFKC", name)
     return re.sub(rf"^g:|:(token|float)(_seq)?$|\([^\w\s]\)|{_HINT}|[\W_]", "", name.lower())
 
 

@@ -1,3 +1,6 @@
+import io
+
+import pandas as pd
 import pytest
 from samples import log
 
@@ -200,3 +203,29 @@ p2,v3,shop,rug,Rug,9,5,Yes,0
     lamp = items(export)["p1"]
     assert (lamp["title"], lamp["Price"], lamp["Sale Price"]) == ("Lamp", 22, None)
     assert lamp["Product URL"] == "/shop/p/lamp"
+
+
+def test_bigcommerces_older_export():
+    export = """Item Type,Product ID,Product Code/SKU,Product Visible?,Product Availability,\
+Track Inventory,Current Stock Level
+Product,,a,Y,Ships in a day,none,0
+  SKU,,a-red,,,,4
+Product,,b,N,,none,0
+Product,,c,Y,,by product,0
+"""
+    assert list(items(export)) == ["a", "b", "c"]
+    assert available(export) == ["a"]
+
+
+@pytest.mark.parametrize(("export", "separator"), [(MAGENTO, ","), (PRESTASHOP, ";")], ids=range(2))
+def test_an_export_that_pandas_saved_again(export, separator):
+    table = pd.read_csv(io.StringIO(export), sep=separator)
+    assert available(table.to_csv(index=False)) == available(export)
+
+
+def test_codes_that_became_decimals():
+    assert available("sku,product_online,visibility\na,2.0,4.0\nb,1.0,1.0\nc,1.0,4.0\n") == ["c"]
+
+
+def test_a_hint_in_wide_brackets():
+    assert available("id,Active\uff080/1\uff09\na,0\nb,1\n") == ["b"]

@@ -10,7 +10,8 @@ from nextclick.readers.parts import listed
 
 _HANDLES = "handle", "urlhandle", "handleid", "productidnoneditable"
 _OTHER_KEYS = (
-    "id handle urlhandle sku variantsku variantid reference stockcode code slug gtin ean mpn"
+    "id handle urlhandle sku variantsku productcodesku variantid reference stockcode code slug "
+    "gtin ean mpn"
 )
 
 

@@ -25,3 +25,19 @@ BIGCOMMERCE = Layout(
     rows=_kind == "Product",
     unused="item|type|options|(variant|internal)?image(?!link).*|video.*|youtubeid",
 )
+
+_is_offered = (cell("allowpurchases") != "N") & (cell("productvisible") != "N")
+_is_counted = cell("trackinventory") == "by product"
+
+BIGCOMMERCE_LEGACY = Layout(
+    "BigCommerce",
+    marks=["itemtype", "productcodesku"],
+    rules=[
+        Rule("allowpurchases|productvisible", _is_offered, "Visible"),
+        Rule("currentstocklevel", ~_is_counted | (number("currentstocklevel") > 0), "In stock"),
+        Rule("productimagefile1", cell("productimagefile1"), "image_link"),
+    ],
+    rows=cell("itemtype") == "Product",
+    # Its availability is free text about delivery.
+    unused="itemtype|producttype|productavailability|productimage.*|myob.*|eventdate.*",
+)

@@ -12,7 +12,7 @@ from nextclick.catalogue.roles import ROLES, plain
 from nextclick.data.reading import Reading
 from nextclick.errors import InputError
 from nextclick.readers.feeds.frames import stored_frame
-from nextclick.readers.feeds.layouts.bigcommerce import BIGCOMMERCE
+from nextclick.readers.feeds.layouts.bigcommerce import BIGCOMMERCE, BIGCOMMERCE_LEGACY
 from nextclick.readers.feeds.layouts.google import GOOGLE
 from nextclick.readers.feeds.layouts.layout import GROUP, Layout, Rule
 from nextclick.readers.feeds.layouts.magento import MAGENTO
@@ -31,6 +31,7 @@ LAYOUTS = [
     MAGENTO,
     PRESTASHOP,
     BIGCOMMERCE,
+    BIGCOMMERCE_LEGACY,
     SQUARESPACE,
     WIX,
     META,
@@ -63,7 +64,9 @@ def _evaluated(frame: pl.DataFrame, value: pl.Expr) -> pl.Series:
     for names in value.meta.root_names():
         name = _column(frame, names)
         blanks = pl.repeat("", len(frame), eager=True)
-        texts[names] = frame[name].str.slice(1).fill_null("") if name else blanks
+        written = frame[name].str.slice(1).fill_null("") if name else blanks
+        # A data frame saves whole numbers as 2.0, if their column has blanks.
+        texts[names] = written.str.replace(r"^(-?\d+)\.0$", "$1")
     return pl.DataFrame(texts).with_columns(value.alias("value"))["value"]
 
 
