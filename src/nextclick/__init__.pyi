@@ -1,6 +1,7 @@
 from .catalogue.change import ItemCounts as ItemCounts
 from .catalogue.coverage import Coverage as Coverage
 from .catalogue.difference import UnconfirmedError as UnconfirmedError
+from .catalogue.named_columns import NamedColumns as NamedColumns
 from .catalogue.report import ItemReport as ItemReport
 from .catalogue.values import Value as Value
 from .data.event_types import EventType as EventType
