@@ -7,7 +7,8 @@ from contextlib import contextmanager
 _SWITCHES = "confirm force lists open_catalogue orders replace skip_bad_rows".split()  # noqa: SIM905
 _KEYWORDS = (  # noqa: SIM905
     "dates encoding event event_types events idle_minutes item items max_session_clicks "
-    "random_days session sheet store stream time time_unit value visitor"
+    "random_days session sheet store stream time time_unit value visitor "
+    "cancelled discount order price quantity status"
 ).split()
 _QUOTED = r"""(?<!\w)(?:'[^']*'|"[^"]*"|`[^`]*`)"""  # the user's own text, or a whole command
 _VALUE = r"none|\d+|(?:day|month)-first|days|[mun]?s|utf-\d+|cp\d+|\w+=\w+"
