@@ -17,6 +17,7 @@ from nextclick.catalogue.catalogue import Catalogue
 from nextclick.catalogue.change import CatalogueChange
 from nextclick.catalogue.coverage import KnownItems
 from nextclick.catalogue.roles import with_role
+from nextclick.data.event_types import PURCHASE
 from nextclick.data.events import EVENT, Event, Events
 from nextclick.data.ids import NONE
 from nextclick.data.timestamps import wall_clock
@@ -369,4 +370,6 @@ class Writer:
             searcher.index.knows(1)
             compile_reasons(searcher.index)
             self.item_training.warm_up()
-            Index.build(Events.of([Event("", "", 0, visitor_id="")]), 1).to_events()
+            example = Index.build(Events.of([Event("", "", 0, type=PURCHASE, visitor_id="")]), 1)
+            example.to_events()
+            example.popularity_for(1, by_sales=True)  # as at a shop's first sale
