@@ -16,7 +16,7 @@ from nextclick.folder.state import State
 from nextclick.progress import notes
 from nextclick.storage.log import Appended, Cursor, DivergedError, Log, Page, UnreachableError
 from nextclick.storage.model_files import stamp_of
-from nextclick.storage.records import Erasure, Impression, ImpressionBatch, Record, UnavailableError
+from nextclick.storage.records import Erasure, Impression, Record, UnavailableError
 from nextclick.threads import BusyError, without_waiting
 
 Result = TypeVar("Result")
@@ -40,7 +40,6 @@ class Follower:
         self._waiting: list[tuple[int, int, asyncio.Future[list[int]]]] = []  # parts of those
         self._task: asyncio.Task[None] | None = None
         self._timer: asyncio.TimerHandle | None = None
-        self._batch: ImpressionBatch | None = None  # among the records that wait
         self._busy_since = 0.0
 
     def in_thread(self, work: Callable[..., Result], *arguments: Any) -> asyncio.Future[Result]:
@@ -65,10 +64,7 @@ class Follower:
         return done
 
     def append_later(self, impression: Impression) -> None:
-        if self._batch is None:
-            self._batch = ImpressionBatch([], impression.time)
-            self._records.append(self._batch)
-        self._batch.impressions.append(impression)
+        self._records.append(impression)
         if self._timer is None:
             self._timer = asyncio.get_running_loop().call_later(_LATER_SECONDS, self._wake)
 
@@ -97,7 +93,7 @@ class Follower:
         while self._waiting or self._records:
             async with self.lock:
                 records, waiting = self._records, self._waiting
-                self._records, self._waiting, self._batch = [], [], None
+                self._records, self._waiting = [], []
                 outcomes, failure, self._busy_since = list[int](), "", time.monotonic()
                 try:
                     outcomes = await self._commit(records)

@@ -109,7 +109,8 @@ class Log(ABC):
     def append(self, records: Sequence[Record], after: Cursor = START) -> Appended:
         """Log all of the records durably, or none. Raises DivergedError unless `after` is sound.
 
-        An erasure deletes the events of its sessions, and of those that carry its visitor's key.
+        An erasure deletes the events and impressions of its sessions, and of those that carry its
+        visitor's key.
         """
         return self.prepare(records, after)()
 

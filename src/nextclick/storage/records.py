@@ -59,6 +59,7 @@ class PlacementChange(_Record, tag="placement"):
     name: str
     definition: dict[str, Any] | None  # None removes it
     time: int
+    if_match: list[str] | None = None  # it holds only if the placement then has one of these ETags
 
 
 class Impression(_Record, tag="impression"):
@@ -71,12 +72,22 @@ class Impression(_Record, tag="impression"):
     anonymous: int = 0  # the visitor's key before signing in
     seen: bool = False
     may_repeat: bool = False  # whether a retry would have the same list_id
+    # For the audit trail, and only of a served list.
+    session_id: Id | None = None
+    visitor_id: Id | None = None
+    items: list[Id] | None = None
 
 
 class ImpressionBatch(_Record, tag="impressions"):
-    """The impressions of one commit, which cost far less as one record."""
+    """The impressions of one commit, as format version 2 logged them. They hold only keys."""
 
     impressions: list[Impression]
+    time: int
+
+
+class Arrival(_Record, tag="arrival"):
+    """When the events after it reached the service, as some of them are dated earlier."""
+
     time: int
 
 
@@ -103,7 +114,7 @@ class KeyedEvent(Event, tag="keyed"):
 
 ItemStatement: TypeAlias = ItemChange | BulkChange
 Statement: TypeAlias = ItemStatement | ItemTable | Erasure | ErasureTraces | PlacementChange
-Counted: TypeAlias = Impression | ImpressionBatch | SignIn  # they teach the model nothing
+Counted: TypeAlias = Impression | ImpressionBatch | SignIn | Arrival  # the model learns none
 Record: TypeAlias = Event | KeyedEvent | Statement | Counted
 
 encode = msgspec.json.Encoder().encode

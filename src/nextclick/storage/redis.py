@@ -28,7 +28,7 @@ from nextclick.storage.log import (
     Page,
     UnreachableError,
 )
-from nextclick.storage.records import Erasure, Record, UnavailableError, decode, encode
+from nextclick.storage.records import Erasure, Impression, Record, UnavailableError, decode, encode
 
 _WAIT_SECONDS = 3.0
 _LOCK_SECONDS = 6.0  # how long a killed replica keeps the lock
@@ -38,18 +38,23 @@ _MISSING = (
 )
 
 
-def _event_fields(event: Event) -> tuple[str, str, str]:
-    return (
-        str(event.session),
-        str(event.visitor or ""),
-        "" if event.id is None else f"id:{event.id}",
-    )
+_NOBODY = "", "", ""
+
+
+def _whose(record: Record) -> tuple[str, str, str]:
+    """The session, visitor and event id under which an erasure or a repeat finds it."""
+    if isinstance(record, Event):
+        label = "" if record.id is None else f"id:{record.id}"
+        return str(record.session), str(record.visitor or ""), label
+    if isinstance(record, Impression) and record.session:
+        return str(record.session), str(record.visitor or ""), ""
+    return _NOBODY
 
 
 def _fields(record: Record, position: int | str) -> tuple[str, ...]:
-    rest = str(position), encode(record).decode()
-    if isinstance(record, Event):
-        return "event", *_event_fields(record), *rest
+    rest, whose = (str(position), encode(record).decode()), _whose(record)
+    if whose != _NOBODY:
+        return "event", *whose, *rest
     if isinstance(record, Erasure):
         visitor = str(record.key) if record.by_visitor else ""
         return "erase", " ".join(map(str, record.session_keys)), visitor, str(record.time), *rest
@@ -153,10 +158,7 @@ class RedisLog(Log):
                 self._redis.hset(self._keys[1], mapping=ends | {"last": page.end.position})
 
     def delete(self, entries: Sequence[tuple[int, Record]]) -> None:
-        rows = [
-            (str(position), *(_event_fields(r) if isinstance(r, Event) else ("", "", "")))
-            for position, r in entries
-        ]
+        rows = [(str(position), *_whose(record)) for position, record in entries]
         self._run(self._delete, *START, msgspec.msgpack.encode(rows))
 
     @contextmanager

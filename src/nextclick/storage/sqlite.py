@@ -27,6 +27,7 @@ from nextclick.storage.model_files import lock_file
 from nextclick.storage.records import (
     BulkChange,
     Erasure,
+    Impression,
     Record,
     UnavailableError,
     decode,
@@ -60,6 +61,8 @@ _SETTINGS = (
 def _row(position: int, record: Record) -> tuple[Any, ...]:
     if isinstance(record, Event):
         return position, record.session, record.id, encode(record), record.visitor or None
+    if isinstance(record, Impression):
+        return position, record.session or None, None, encode(record), record.visitor or None
     return position, None, None, encode(record), None
 
 

@@ -1,5 +1,6 @@
 """Choosing a request's arm, and logging that it was served."""
 
+from collections.abc import Sequence
 from itertools import count
 from secrets import randbits
 
@@ -22,7 +23,11 @@ class Assignment(msgspec.Struct, gc=False):
     arm: Arm
     impression: Impression
     must_share: bool  # the visitor is new, and another process may get their next request
-    is_logged: bool = False
+
+    def note_list(self, session_id: Id | None, visitor_id: Id | None, items: Sequence[Id]) -> None:
+        """Who got what, for the audit trail."""
+        shown = self.impression
+        shown.session_id, shown.visitor_id, shown.items = session_id, visitor_id, list(items)
 
 
 class Impressions:
@@ -66,10 +71,7 @@ class Impressions:
         return Assignment(experiment.arms[arm], impression, must_share)
 
     async def log(self, *assignments: Assignment) -> None:
-        must_flush = False
         for assignment in assignments:
-            if not assignment.is_logged:
-                self._service.append_later(assignment.impression)
-                must_flush |= assignment.must_share
-        if must_flush:
+            self._service.append_later(assignment.impression)
+        if any(assignment.must_share for assignment in assignments):
             await self._service.flush()

@@ -137,7 +137,7 @@ class ListRoutes:
         assigned = await self._choose_arm(asked, has_click=click is not None)
         arm = assigned.arm if assigned else None
         options = asked.options_in(arm)
-        has_new_click = click and await self._record(click, asked, options, assigned)
+        has_new_click = click and await self._record(click, asked, options)
         answer = await self._make_list(asked, options, arm)
         if not has_new_click:  # which would have carried both ids
             await self._link(asked)
@@ -162,17 +162,11 @@ class ListRoutes:
             assigned = self._impressions.assign(query.placement, asked.user, asked.now, retry_id)
         return assigned
 
-    async def _record(
-        self, click: Event, asked: _ListCall, options: ListOptions, assigned: Assignment | None
-    ) -> bool:
+    async def _record(self, click: Event, asked: _ListCall, options: ListOptions) -> bool:
         """Gives whether the click was new. A request with bad options records nothing."""
         if _can_be_refused(asked.query):
             await self._lister.check(options, len(asked.content))
-        impressions = []
-        if assigned and assigned.must_share:  # which saves waiting for a second commit
-            impressions.append(assigned.impression)
-            assigned.is_logged = True
-        counts = await self._recorder.record([click], asked.now, after=impressions)
+        counts = await self._recorder.record([click], asked.now)
         return counts.accepted > 0
 
     async def _make_list(self, asked: _ListCall, options: ListOptions, arm: Arm | None) -> Answer:
@@ -193,6 +187,7 @@ class ListRoutes:
         session, query = asked.user.session, asked.query
         if assigned and query.consent:
             answer.list_id = assigned.impression.list_id
+            assigned.note_list(query.session_id, query.visitor_id, answer.items)
             await self._impressions.log(assigned)
         if session and answer.items:
             self._recorder.last_lists.add(session, query.placement or "", answer.items)

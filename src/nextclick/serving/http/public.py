@@ -224,6 +224,7 @@ class PublicRoutes:
         answer = await self._make_list(asked, user, assigned.arm, page.listed)
         if page.who:
             answer.list_id = assigned.impression.list_id
+            assigned.note_list(page.who.session_id, page.who.visitor_id, answer.items)
             page.to_log.append(assigned)
             if answer.items:
                 self._recorder.last_lists.add(user.session, asked.placement, answer.items)

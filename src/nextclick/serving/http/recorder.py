@@ -13,7 +13,7 @@ from nextclick.serving.http.messages import Accepted
 from nextclick.serving.peers import SharedMetrics
 from nextclick.serving.service import IGNORED, NEW, REPEATED, Service
 from nextclick.serving.sessions import LastLists
-from nextclick.storage.records import Record
+from nextclick.storage.records import Arrival, Record
 
 
 def _check(event: Event) -> None:
@@ -23,6 +23,11 @@ def _check(event: Event) -> None:
     for value in (event.session_id, event.item_id, event.visitor_id, event.order_id):
         if type(value) is int:
             checked_id(value)
+
+
+def _is_late(event: Event, now: int) -> bool:
+    """Whether the placements' figures need to be told when it arrived."""
+    return event.time < now and (event.type != VIEW or event.list_id is not None)
 
 
 def as_report(events: list[Event]) -> list[Event]:
@@ -45,22 +50,17 @@ class Recorder:
         self._open_sessions = metrics.open_sessions
         self.last_lists = LastLists(service.peers.last_lists)
 
-    async def record(
-        self,
-        events: list[Event],
-        now: int,
-        first: Sequence[Record] = (),
-        after: Sequence[Record] = (),
-    ) -> Accepted:
-        """Log events between other records, in one commit."""
+    async def record(self, events: list[Event], now: int, first: Sequence[Record] = ()) -> Accepted:
+        """Log events after other records, in one commit."""
         if not (events or first):
             return Accepted(0, 0, 0)
         sessions = [event.session for event in events]
         if not self._open_sessions.admit(sessions, now):
             message = f"{self._open_sessions.limit:,} sessions are open; raise --max-open-sessions"
             raise HTTPException(429, message, {"Retry-After": "60"})
-        outcomes = await self._service.append([*first, *events, *after])
-        outcomes = outcomes[len(first) : len(first) + len(events)]
+        if self._service.placements.running and any(_is_late(event, now) for event in events):
+            first = [*first, Arrival(now)]
+        outcomes = (await self._service.append([*first, *events]))[len(first) :]
         self._count(events, sessions, outcomes)
         return Accepted(outcomes.count(NEW), outcomes.count(REPEATED), outcomes.count(IGNORED))
 
