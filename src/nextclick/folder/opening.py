@@ -67,6 +67,7 @@ def _caught_up(state: State, manifest: Manifest, log: Log, mend: bool) -> State:
         state.catch_up(log)
     except DivergedError:
         (recover if mend else take_in)(state, log)
+        state.learn_restored(log)
     if migration.is_older(manifest):
         migration.take_statements(state, log)
     return state

@@ -115,6 +115,7 @@ def _from_the_model(state: State, recent: list[Record], log: Log) -> _Divergence
     # The model knows which report of an order came first, which a mended log may no longer show.
     events = list(state.writer.orders.reported().without_repeats(source.events))
     events = list(compress(events, ~state.has_replaced(Events.of(events))))
+    events = [event for event in events if event.visitor not in state.writer.statements.robots]
     counted = [each for each in source.counted if each.time > state.placements.counted_until]
     return _Divergence(held, [*source.statements, *events, *counted], end)
 

@@ -108,6 +108,7 @@ def _rebased(fitted: Writer, items: _Items, base: Base, logged: Logged, both: Jo
     writer = Writer(Searcher(index, old.model, old.trained, catalogue))
     writer.statements, writer.orders = items.statements, fitted.orders.joined(logged.orders)
     writer.learn_batch(both.added, PAUSE)
+    writer.forget_visitors(writer.statements.robots)  # only now, so that their rows have paired
     writer.retention = base.retention
 
     state = State(writer, base)

@@ -14,6 +14,7 @@ from nextclick.data.units import DAY, HOUR
 from nextclick.folder.links import LINK, Links
 from nextclick.folder.logged_rows import LoggedRows
 from nextclick.folder.pairing import UNPAIRED, by_ids, pair
+from nextclick.folder.robots import events_of
 from nextclick.index.clock import NEVER
 from nextclick.jit import Array
 from nextclick.placements import Placements
@@ -21,7 +22,15 @@ from nextclick.runtime import storing
 from nextclick.runtime.writer import Writer
 from nextclick.storage.log import START, Cursor, Log
 from nextclick.storage.model_files import Base, Manifest
-from nextclick.storage.records import BulkChange, Erasure, ItemStatement, Record, Statement, encode
+from nextclick.storage.records import (
+    BulkChange,
+    Erasure,
+    ItemStatement,
+    Record,
+    RobotVerdict,
+    Statement,
+    encode,
+)
 from nextclick.threads import before_waiting
 
 PAUSE = 6 * HOUR  # a session's events before a pause this long are history, not this visit
@@ -62,6 +71,7 @@ class State:
         is_urgent: Whether the next snapshot should start at once.
         has_unsaved_erasure: Whether the snapshot holds something that was erased.
         idle_erasures: Those that removed nothing here, though the previous base may need them.
+        restored: The visitors who are no longer robots, and whose events the model still lacks.
     """
 
     def __init__(self, writer: Writer, base: Base) -> None:
@@ -73,6 +83,7 @@ class State:
         self.retained_since = NEVER
         self.is_urgent = self.has_unsaved_erasure = False
         self.idle_erasures: list[Erasure] = []
+        self.restored: set[int] = set()
 
     @classmethod
     def from_folder(cls, manifest: Manifest, arrays: Mapping[str, Array]) -> Self:
@@ -161,6 +172,8 @@ class State:
         return erased
 
     def _learn(self, events: list[Event]) -> None:
+        if robots := self.writer.statements.robots:
+            events = [event for event in events if event.visitor not in robots]
         if any(map(self.logged_rows.may_hold, events)):
             before_waiting()
             with self.writer.lock:
@@ -177,7 +190,24 @@ class State:
                 self.is_urgent = self.has_unsaved_erasure = True
             elif isinstance(statement, Erasure):
                 self.idle_erasures.append(statement)
-        return self.writer.apply(statements)
+        verdicts = [each for each in statements if isinstance(each, RobotVerdict)]
+        judged = {each.visitor for each in verdicts if each not in self.writer.statements}
+        erased = self.writer.apply(statements)
+        robots = self.writer.statements.robots
+        self.writer.forget_visitors(judged & robots)
+        if judged - robots:  # the next snapshot reads the log for them
+            self.restored |= judged - robots
+            self.is_urgent = True
+        return erased
+
+    def learn_restored(self, log: Log) -> None:
+        """Learn all of their sessions afresh, as the model may have the latest ones already."""
+        visitors, self.restored = self.restored - self.writer.statements.robots, set()
+        if visitors:
+            events = events_of(visitors, log, self.cursor)
+            events = [event for event in events if event.time > self.base.replaced_until]
+            self.writer.forget_visitors(visitors)
+            self._learn(sorted(events, key=lambda event: event.time))
 
     def holds_any_of(self, erasure: Erasure) -> bool:
         """Whether the model, the links or the placements' figures have what it would remove."""
@@ -194,3 +224,4 @@ class State:
         """To the end of the log, or to a later cursor in it."""
         for page in log.pages(self.cursor, until):
             self.apply(page.records, page.end)
+        self.learn_restored(log)

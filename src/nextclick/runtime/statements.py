@@ -1,4 +1,4 @@
-"""A model's dated statements, which are its erasures and item changes, and which of them hold."""
+"""A model's dated statements, such as its erasures and item changes, and which of them hold."""
 
 import os
 from collections import defaultdict
@@ -27,6 +27,7 @@ from nextclick.storage.records import (
     ItemStatement,
     ItemTable,
     PlacementChange,
+    RobotVerdict,
     Statement,
 )
 
@@ -50,6 +51,8 @@ def _subject(statement: Statement) -> tuple[Any, ...]:
             return (ItemTable,)
         case PlacementChange():
             return PlacementChange, statement.name
+        case RobotVerdict():
+            return RobotVerdict, statement.visitor
         case Erasure():
             return Erasure, statement.key, statement.by_visitor, statement.time
     return type(statement), statement.time
@@ -78,6 +81,8 @@ class Statements:
     def __init__(self, statements: Iterable[Statement] = ()) -> None:
         self._held: dict[tuple[Any, ...], Statement] = {}
         self.erased = ErasedIds()
+        self.verdicts: dict[int, RobotVerdict] = {}  # by visitor
+        self.robots, self.restored_groups = set[int](), set[int]()
         self.table: ItemTable | None = None
         self.last_item_change = NEVER
         for statement in statements:
@@ -107,10 +112,20 @@ class Statements:
         self._held[subject] = statement
         if isinstance(statement, Erasure):
             self.erased.add(statement)
+        elif isinstance(statement, RobotVerdict):
+            self._add_verdict(statement)
         elif isinstance(statement, ItemTable):
             self.table = statement
         elif isinstance(statement, ItemStatement):
             self.last_item_change = max(self.last_item_change, statement.time)
+
+    def _add_verdict(self, verdict: RobotVerdict) -> None:
+        self.verdicts[verdict.visitor] = verdict
+        if verdict.is_robot:
+            self.robots.add(verdict.visitor)
+        else:
+            self.robots.discard(verdict.visitor)
+            self.restored_groups.add(verdict.group)
 
     def fold(self, new: Sequence[Statement], catalogue: Catalogue) -> list[CatalogueChange]:
         """Take in statements of any date, and give the changes that the catalogue then needs.

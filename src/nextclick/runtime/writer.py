@@ -5,7 +5,7 @@ import threading
 import time
 import weakref
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from functools import lru_cache
@@ -280,6 +280,14 @@ class Writer:
                 self.rebuild()
             self._change_items(self.statements.fold(statements, self.catalogue))
         return erased
+
+    def forget_visitors(self, visitors: Iterable[int]) -> None:
+        """Drop their sessions from the index. Unlike an erasure, it bars nothing later."""
+        with self.lock:
+            for visitor in visitors:
+                self._forget(Erasure(visitor, by_visitor=True))
+            if self.index.stale:
+                self.rebuild()
 
     def _forget(self, erasure: Erasure) -> int:
         index, clicks = self.index, 0

@@ -82,6 +82,7 @@ class Metrics(msgspec.Struct):
     started: float = msgspec.field(default_factory=time.time)
     open_sessions: int = 0
     cpu_seconds: float = 0
+    crawler_requests: int = 0
     routes: dict[str, RouteCounts] = {}
     periods: dict[int, PeriodCounts] = {}  # by their number since 1970
     earlier: PeriodCounts = msgspec.field(default_factory=PeriodCounts)  # all periods before those
@@ -127,6 +128,7 @@ def merged(workers: Iterable[Metrics]) -> Metrics:
         total.started = min(total.started, part.started)
         total.open_sessions += part.open_sessions
         total.cpu_seconds += part.cpu_seconds
+        total.crawler_requests += part.crawler_requests
         total.earlier.add(part.earlier)
         for number, period in part.periods.items():
             total.periods.setdefault(number, PeriodCounts()).add(period)

@@ -59,6 +59,9 @@ class Settings:
     trust_proxy: tuple[str, ...] = ()
     """The addresses of a proxy or CDN, such as 198.51.100.0/24. Private ones are always trusted."""
 
+    keep_robots: bool = False
+    """Take every visitor to the public routes for a person, as in a load test."""
+
     label: str | None = None
     """A few words that the console shows on every screen, such as "staging"."""
 

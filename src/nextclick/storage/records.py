@@ -55,6 +55,16 @@ class ErasureTraces(_Record, tag="traces"):
     time: int
 
 
+class RobotVerdict(_Record, tag="robot"):
+    """A page's visitor is set aside as a robot, or restored. The latest on a visitor holds."""
+
+    visitor: int
+    time: int
+    is_robot: bool
+    reason: str
+    group: int  # which those who were found together share
+
+
 class PlacementChange(_Record, tag="placement"):
     name: str
     definition: dict[str, Any] | None  # None removes it
@@ -113,7 +123,9 @@ class KeyedEvent(Event, tag="keyed"):
 
 
 ItemStatement: TypeAlias = ItemChange | BulkChange
-Statement: TypeAlias = ItemStatement | ItemTable | Erasure | ErasureTraces | PlacementChange
+Statement: TypeAlias = (
+    ItemStatement | ItemTable | Erasure | ErasureTraces | PlacementChange | RobotVerdict
+)
 Counted: TypeAlias = Impression | ImpressionBatch | SignIn | Arrival  # the model learns none
 Record: TypeAlias = Event | KeyedEvent | Statement | Counted
 

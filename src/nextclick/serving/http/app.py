@@ -24,6 +24,7 @@ from nextclick.serving.http.openapi import describe
 from nextclick.serving.http.placements import PlacementRoutes
 from nextclick.serving.http.public import PublicRoutes
 from nextclick.serving.http.recorder import Recorder
+from nextclick.serving.http.robots import RobotRoutes
 from nextclick.serving.http.serenade import SerenadeRoute
 from nextclick.serving.http.status import StatusRoutes
 from nextclick.serving.metrics import Metrics
@@ -123,6 +124,7 @@ def create_app(service: Service, metrics: SharedMetrics) -> ASGIApp:
         *EventRoutes(service, recorder).endpoints(),
         *ItemRoutes(service).endpoints(),
         *PlacementRoutes(service, impressions).endpoints(),
+        *RobotRoutes(service).endpoints(),
         *public,
         *StatusRoutes(service, metrics).endpoints(),
         Endpoint("GET", "/openapi.json", Access.PROBE, get_description),

@@ -26,6 +26,7 @@ from nextclick.serving.http.lister import Lister
 from nextclick.serving.http.messages import Accepted, ListId, OrderId, Value
 from nextclick.serving.http.rate_limit import RateLimit
 from nextclick.serving.http.recorder import Recorder, as_report
+from nextclick.serving.http.robots import RobotWatch
 from nextclick.serving.http.signature import is_current
 from nextclick.serving.metrics import Metrics
 from nextclick.serving.scheduling import scheduled
@@ -160,6 +161,7 @@ class PublicRoutes:
         self._lister, self._impressions = lister, impressions
         self._metrics = metrics
         self._limit = RateLimit(service.settings.public_rate, service.settings.trust_proxy)
+        self._robots = RobotWatch(service, metrics, self._limit)
 
     def endpoints(self) -> list[Endpoint]:
         return [
@@ -170,12 +172,14 @@ class PublicRoutes:
             )
         ]
 
-    def _spend(self, call: Call, cost: int) -> None:
+    def _spend(self, call: Call, cost: int) -> str:
+        """Returns the client's address."""
         # A proxy may add a header line of its own, rather than add to the client's.
         lines = [value for name, value in call.scope["headers"] if name == b"x-forwarded-for"]
         peer = (call.scope.get("client") or ("127.0.0.1",))[0]
         client = self._limit.client(peer, b",".join(lines).decode("latin-1"))
         self._limit.spend(client, max(cost, 1), time.monotonic())
+        return client
 
     def _identity(self, given: _FromPage) -> _Identity:
         if given.visitor is None or given.session is None:
@@ -243,13 +247,17 @@ class PublicRoutes:
 
     async def recommend_for_page(self, call: Call) -> PageAnswer | PageAnswers:
         """Placements' lists, with their chosen fields. Each leaves out the earlier ones' items."""
-        self._spend(call, 1)
+        client = self._spend(call, 1)
         query = await call.body(PageQuery, MAX_SMALL_BODY)
         wanted = query.wanted()
         if len(wanted) > 1:
             self._spend(call, len(wanted) - 1)
         who = self._identity(query) if query.visitor or query.session else None
+        if self._robots.is_crawler(call):
+            who = None
         await self._service.refresh()
+        if who and not who.anonymous:
+            await self._robots.watch(client, *who.keys)
         page = _Page(who, wall_clock())
         reply: PageAnswer | PageAnswers
         if query.lists is None:
@@ -264,10 +272,14 @@ class PublicRoutes:
     async def add_page_events(self, call: Call) -> Accepted:
         """Record a page's events, and which lists it showed."""
         given = await call.body(PageEvents, MAX_SMALL_BODY)
-        self._spend(call, len(given.events) + len(given.seen))
+        client = self._spend(call, len(given.events) + len(given.seen))
         who, now = self._identity(given), wall_clock()
         events = as_report([_event_of(each, who, now) for each in given.events])
         seen = [Impression(each, *who.keys, now, who.anonymous, seen=True) for each in given.seen]
+        if self._robots.is_crawler(call):
+            return Accepted(0, 0, len(events))
         if who.anonymous:
             await self._service.link(*who.keys, who.anonymous, now)
+        else:
+            await self._robots.watch(client, *who.keys, events)
         return await self._recorder.record(events, now, seen)
