@@ -19,7 +19,7 @@ from nextclick.progress import notes
 from nextclick.runtime.erasures import ErasedIds
 from nextclick.runtime.statements import Statements
 from nextclick.storage.log import RECORDS_PER_PAGE, START, Cursor, Log
-from nextclick.storage.records import Counted, Erasure, Record, Statement, encode
+from nextclick.storage.records import Counted, Erasure, Impression, Record, Statement, encode
 from nextclick.storage.sqlite import FILE, SqliteLog
 
 
@@ -43,6 +43,10 @@ class _Source:
 
     def erasures_to_come(self, other: "_Source") -> ErasedIds:
         return ErasedIds(each for each in self.lacking(other) if isinstance(each, Erasure))
+
+    def has_erased(self, record: Counted) -> bool:
+        erased = self.statements.erased
+        return isinstance(record, Impression) and record.time <= erased.time_for(record)
 
     def events_left(self, other: "_Source") -> list[Event]:
         """Those that are not from before an erasure that only the other has."""
@@ -81,7 +85,10 @@ def needed(records: Sequence[Record], others: Sequence[Record]) -> list[Record]:
     new, _ = _partition(theirs.events_left(ours), own_events)
     # An erasure that comes late removes whole sessions, so their later events must follow it.
     again = [event for event in own_events if erased.time_for(event) != NEVER]
-    rest: list[Record] = [*_uncounted(theirs.counted, ours.counted), *new, *again]
+    counted = [
+        each for each in theirs.counted if not (ours.has_erased(each) or theirs.has_erased(each))
+    ]
+    rest: list[Record] = [*_uncounted(counted, ours.counted), *new, *again]
     return [*ours.lacking(theirs), *sorted(rest, key=lambda record: record.time)]
 
 

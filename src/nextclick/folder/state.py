@@ -15,6 +15,7 @@ from nextclick.folder.links import LINK, Links
 from nextclick.folder.logged_rows import LoggedRows
 from nextclick.folder.pairing import UNPAIRED, by_ids, pair
 from nextclick.folder.robots import events_of
+from nextclick.folder.sales import SALES, Sales
 from nextclick.index.clock import NEVER
 from nextclick.jit import Array
 from nextclick.placements import Placements
@@ -78,7 +79,7 @@ class State:
         self.writer, self.base, self.cursor, self.stamp = writer, base, START, ""
         self.placements, self.has_figures = Placements(), False
         self.logged_rows = LoggedRows.of(base.until, Events.of([]))
-        self.links, self.recent = Links(), RecentRecords()
+        self.links, self.recent, self.sales = Links(), RecentRecords(), Sales()
         self.unsaved = self.untrained = self.item_bytes = self.swept = 0
         self.retained_since = NEVER
         self.is_urgent = self.has_unsaved_erasure = False
@@ -97,6 +98,7 @@ class State:
         if "marks" in arrays:
             self.logged_rows = LoggedRows(self.base.until, arrays["marks"], arrays["delays"])
         self.links = Links(storing.records_in(arrays, "links", LINK))
+        self.sales = Sales(storing.records_in(arrays, "sales", SALES))
         return self
 
     def take_over_from(self, other: "State") -> None:
@@ -104,6 +106,7 @@ class State:
         self.placements, self.has_figures = other.placements, other.has_figures
         self.item_bytes, self.swept = other.item_bytes, other.swept
         self.retained_since = other.retained_since
+        self.sales = other.sales
 
     @property
     def traces_since(self) -> int:
@@ -116,7 +119,7 @@ class State:
         sessions = writer.index.directory.keys[: writer.index.total("sessions")]
         marks, delays = self.logged_rows.arrays()
         links = self.links.of_sessions(sessions, self.traces_since).to_array()
-        arrays = {"marks": marks, "delays": delays, "links": links}
+        arrays = {"marks": marks, "delays": delays, "links": links, "sales": self.sales.to_array()}
         storing.save(
             writer,
             folder,
@@ -181,6 +184,7 @@ class State:
         if events:
             self.writer.learn_each(events, PAUSE)
             self.untrained += len(events)
+            self.sales.add(events)
 
     def _fold(self, statements: list[Statement]) -> Counter[int]:
         for statement in statements:

@@ -9,7 +9,7 @@ from nextclick.data.units import DAY, MINUTE
 from nextclick.index.clock import NEVER
 from nextclick.jit import Array
 from nextclick.runtime.searcher import Searcher
-from nextclick.storage.records import Erasure
+from nextclick.storage.records import Erasure, Impression
 
 
 def erasure_of(key: int, by_visitor: bool, time: int, searcher: Searcher) -> Erasure:
@@ -51,7 +51,7 @@ class ErasedIds:
         if erasure.visits:
             self._of_visits.append(erasure)
 
-    def time_for(self, event: Event) -> int:
+    def time_for(self, event: Event | Impression) -> int:
         """Of the last erasure of its session or visitor, or NEVER."""
         if not (self._sessions or self._visitors):
             return NEVER

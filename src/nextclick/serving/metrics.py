@@ -8,6 +8,8 @@ from typing import Any
 
 import msgspec
 
+from nextclick.serving.tracking import TrackedHours
+
 BOUNDS = [1e-4, 2.5e-4, 5e-4, 1e-3, 2.5e-3, 5e-3, 0.01, 0.025, 0.05, 0.1, 0.25, 1.0, 5.0]
 PERIOD, PERIODS = 5, 120  # the console's figures cover ten minutes
 _STEPS = 8  # of the console's latencies to a doubling, so that each is within 5% of the truth
@@ -83,6 +85,7 @@ class Metrics(msgspec.Struct):
     open_sessions: int = 0
     cpu_seconds: float = 0
     crawler_requests: int = 0
+    tracking: TrackedHours = msgspec.field(default_factory=TrackedHours)
     routes: dict[str, RouteCounts] = {}
     periods: dict[int, PeriodCounts] = {}  # by their number since 1970
     earlier: PeriodCounts = msgspec.field(default_factory=PeriodCounts)  # all periods before those
@@ -129,6 +132,7 @@ def merged(workers: Iterable[Metrics]) -> Metrics:
         total.open_sessions += part.open_sessions
         total.cpu_seconds += part.cpu_seconds
         total.crawler_requests += part.crawler_requests
+        total.tracking.add(part.tracking)
         total.earlier.add(part.earlier)
         for number, period in part.periods.items():
             total.periods.setdefault(number, PeriodCounts()).add(period)

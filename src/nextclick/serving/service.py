@@ -230,7 +230,14 @@ class Service:
             | {
                 "unsaved_events": ("Records since the snapshot", follower.state.unsaved),
                 "writable": ("Whether writes are being accepted", int(not refused)),
-                "problems": ("How many things need an operator", len(self.problems())),
+                "missed_orders": (
+                    "Orders that were expected, if none has come for over a day",
+                    follower.state.sales.missed(wall_clock()),
+                ),
+                "robot_visitors": (
+                    "Visitors who are set aside as robots",
+                    len(follower.state.writer.statements.robots),
+                ),
             }
         )
 
@@ -242,6 +249,7 @@ class Service:
             follower.outage,
             follower.write_problem,
             _recount_problem(follower.state.placements),
+            follower.state.sales.problem(wall_clock()),
             *self._growth.warnings,
             *self._upkeep.problems.values(),
         )

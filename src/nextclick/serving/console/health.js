@@ -52,6 +52,32 @@ function charts({ series, period_seconds: step }) {
   );
 }
 
+function tracking({ days }) {
+  if (!days.length) return h("p.soft", "Nothing has come since the service started.");
+  const rate = (value) => (value === null ? "–" : percent(value));
+  return table(
+    ["Day", "Views", "Carts", "Purchases", "Unknown ids", "Empty or filled lists", "Next click was listed"],
+    [...days]
+      .reverse()
+      .map(({ day, events, unknown_share, lists, empty_lists, filled_lists, hit_rate }) => [
+        day,
+        ...[events.view, events.cart, events.purchase].map((events) => count(events)),
+        ...[unknown_share, lists ? (empty_lists + filled_lists) / lists : null, hit_rate].map(rate),
+      ]),
+  );
+}
+
+function robots({ robots, crawler_requests_total: crawled }) {
+  const rows = robots.map(({ id, reason, found, visitors }) => [reason, count(visitors), found.slice(0, 10), id]);
+  return h(
+    "div.stack",
+    rows.length
+      ? table(["Set aside because", "Visitors", "Found", "Id in /v1/robots"], rows)
+      : h("p.soft", "No visitor is set aside."),
+    h("p.soft", `Known crawlers made ${counted(crawled, "request")}, which count for nothing.`),
+  );
+}
+
 function draw(now) {
   const recently = `in the last ${period(now.window_seconds)}`,
     latency = now.latency_ms;
@@ -99,6 +125,8 @@ function draw(now) {
           )
         : h("p.soft", `No click followed a list ${recently}.`),
     ),
+    panel("Tracking", tracking(now)),
+    panel("Robots", robots(now)),
     h(
       "div.columns",
       panel(

@@ -107,7 +107,7 @@ class _App:
 
 
 def create_app(service: Service, metrics: SharedMetrics) -> ASGIApp:
-    recorder, lister = Recorder(service, metrics), Lister(service)
+    recorder, lister = Recorder(service, metrics), Lister(service, metrics.own)
     impressions = Impressions(service)
     public = PublicRoutes(service, recorder, lister, impressions, metrics.own).endpoints()
 

@@ -69,7 +69,8 @@ def _event_of(click: NewClick, time: int) -> Event:
 
 
 def _is_ignored(click: NewClick) -> bool:
-    return meaning_of(click.event) == IGNORE
+    is_return = click.value is not None and click.value < 0
+    return is_return or meaning_of(click.event) == IGNORE
 
 
 def _events_of(clicks: list[NewClick], now: int) -> list[Event]:

@@ -9,6 +9,7 @@ from nextclick.models.spec import MODELS, parse_spec
 from nextclick.retrieval.options import ListOptions
 from nextclick.runtime.results import Recommendations
 from nextclick.runtime.searcher import Searcher, UserContext
+from nextclick.serving.metrics import Metrics
 from nextclick.serving.scheduling import scheduled
 from nextclick.serving.service import Service
 from nextclick.threads import before_waiting
@@ -29,8 +30,8 @@ def _is_quick(model: Model, options: ListOptions) -> bool:
 class Lister:
     """`size` is that of the request's body, which bounds what its options cost."""
 
-    def __init__(self, service: Service) -> None:
-        self._service = service
+    def __init__(self, service: Service, metrics: Metrics) -> None:
+        self._service, self._metrics = service, metrics
         self._tuned: set[str] = set()
 
     def _admit(self, spec: str) -> None:
@@ -68,9 +69,14 @@ class Lister:
         options: ListOptions,
         candidates: list[Id] | None = None,
         size: int = 0,
+        is_counted: bool = True,
     ) -> Recommendations:
         work = partial(self._find, user, options, candidates)
-        return await scheduled(work, size <= _QUICK_BODY)
+        found = await scheduled(work, size <= _QUICK_BODY)
+        if is_counted and candidates is None:
+            model = (options.model or self._service.writer.searcher.model.name).partition(":")[0]
+            self._metrics.tracking.current().add_list(found.sources, model)
+        return found
 
     async def check(self, options: ListOptions, size: int) -> None:
         """Raise what `find` would raise for these options."""

@@ -172,7 +172,8 @@ class ListRoutes:
     async def _make_list(self, asked: _ListCall, options: ListOptions, arm: Arm | None) -> Answer:
         if arm and not arm.has_list:
             return _answer(_as_given(asked.candidates or []), arm)
-        found = await self._lister.find(asked.user, options, asked.candidates, len(asked.content))
+        size, is_counted = len(asked.content), not isinstance(asked.query, Preview)
+        found = await self._lister.find(asked.user, options, asked.candidates, size, is_counted)
         return _answer(found, arm)
 
     async def _link(self, asked: _ListCall) -> None:

@@ -67,7 +67,10 @@ class NewClick(msgspec.Struct, forbid_unknown_fields=True, gc=False):
     event: Annotated[
         str, Meta(max_length=64, description="view, cart, purchase, or a usual word of a log.")
     ] = "view"
-    value: Value | None = None
+    value: Annotated[
+        Annotated[float, Meta(le=MAX_VALUE)] | None,
+        Meta(description="A line's total, in money. A negative one is a return, and is ignored."),
+    ] = None
     time: Annotated[
         Annotated[str, Meta(max_length=64)] | int | float | None,
         Meta(description="ISO 8601 or an epoch number. By default, now."),
@@ -96,7 +99,7 @@ class Accepted(msgspec.Struct):
     ignored: Annotated[
         int,
         Meta(
-            description="Events such as remove_from_cart, and those "
+            description="Returns, events such as remove_from_cart, a crawler's, and those "
             "from before an erasure or the retained period."
         ),
     ]

@@ -12,7 +12,6 @@ _PRIVATE = (
     *("127.0.0.0/8", "10.0.0.0/8", "172.16.0.0/12", "192.168.0.0/16", "100.64.0.0/10"),
     *("169.254.0.0/16", "::1/128", "fc00::/7", "fe80::/10"),
 )
-_PROXY = "proxy "
 _ADDRESSES_KEPT, _MOST_HOPS = 100_000, 16
 
 
@@ -42,11 +41,10 @@ class RateLimit:
         """The client's name for an address, and whether that is a proxy's."""
         if (address := _parsed(text)) is None:
             return "unknown", False
-        # One subscriber has a whole /64.
-        name = str(address) if address.version == 4 else address.packed[:8].hex()
         if any(address in network for network in self._proxies):
-            return _PROXY + name, True
-        return name, False
+            return str(address), True
+        # One subscriber has a whole /64.
+        return str(address) if address.version == 4 else address.packed[:8].hex(), False
 
     def client(self, peer: str, forwarded_for: str) -> str:
         """The nearest address that is not a proxy's. A client can invent only those before it."""
@@ -59,7 +57,7 @@ class RateLimit:
 
     def is_proxy(self, client: str) -> bool:
         """Whether `client` found no address beyond the proxies'."""
-        return client.startswith(_PROXY) or client == "unknown"
+        return client == "unknown" or self._hop(client)[1]
 
     def spend(self, client: str, cost: int, now: float) -> None:
         """Take from the client's allowance, or refuse. `now` is in seconds."""

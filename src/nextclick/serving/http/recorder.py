@@ -6,7 +6,7 @@ from starlette.exceptions import HTTPException
 
 from nextclick.data.event_types import VIEW
 from nextclick.data.events import Event, in_order
-from nextclick.data.ids import checked_id
+from nextclick.data.ids import NONE, checked_id
 from nextclick.errors import InputError
 from nextclick.runtime.orders import new_report
 from nextclick.serving.http.messages import Accepted
@@ -65,11 +65,24 @@ class Recorder:
         return Accepted(outcomes.count(NEW), outcomes.count(REPEATED), outcomes.count(IGNORED))
 
     def _count(self, events: list[Event], sessions: list[int], outcomes: list[int]) -> None:
-        period = self._metrics.period()
+        period, hour = self._metrics.period(), self._metrics.tracking.current()
+        catalogue, robots = self._service.writer.catalogue, self._service.writer.statements.robots
         period.clicks += outcomes.count(NEW)
         for event, session, outcome in zip(events, sessions, outcomes, strict=True):
-            if outcome == NEW and event.type == VIEW:  # a purchase is seldom of a listed item
-                period.add_view(self.last_lists.take_hits(session, event.item_id))
+            if outcome != NEW:
+                continue
+            if robots and event.visitor in robots:
+                hour.robot_events += 1
+                continue
+            hour.events[event.type] += 1
+            if catalogue.rows:
+                hour.ids += 1
+                hour.unknown_ids += catalogue.row_of(event.item_id) == NONE
+            if event.type == VIEW:  # a purchase is seldom of a listed item
+                hits = self.last_lists.take_hits(session, event.item_id)
+                period.add_view(hits)
+                hour.followed += len(hits)
+                hour.hits += sum(hits.values())
 
     def forget(self, sessions: list[int]) -> None:
         for session in sessions:

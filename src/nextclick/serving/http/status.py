@@ -10,19 +10,57 @@ from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, Metric, ProcessCollector
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily
 
 from nextclick.catalogue.roles import ROLES
+from nextclick.data.event_types import EVENT_TYPES
 from nextclick.models.spec import MODELS
 from nextclick.retrieval.options import CHOICES
 from nextclick.serving.http.call import Call, Endpoint
 from nextclick.serving.http.guard import Access
+from nextclick.serving.http.robots import Robot, robots_in
 from nextclick.serving.metrics import BOUNDS, PERIOD, PERIODS, Metrics, summed
 from nextclick.serving.peers import SharedMetrics
 from nextclick.serving.service import Service
 from nextclick.serving.settings import origin_of
+from nextclick.serving.tracking import TrackedHours
 from nextclick.storage.records import UnavailableError
 
 Figures = dict[str, tuple[str, float]]  # by name: a meaning and a value
 
 _PROCESS = ProcessCollector(registry=None)
+_ROBOTS_SHOWN = 20
+_TRACKED = {
+    "robot_events": "Events of visitors who were already set aside as robots",
+    "unknown_ids": "Events whose item the catalogue lacks",
+    "lists": "Lists made",
+    "empty_lists": "Lists without an item",
+    "filled_lists": "Lists that were mostly filled with trending items",
+}
+
+
+def _tracking_metrics(tracking: TrackedHours) -> Iterator[Metric]:
+    total = tracking.total()
+    events = CounterMetricFamily("nextclick_events", "Events of people", labels=["type"])
+    for kind, count in zip(EVENT_TYPES, total.events, strict=True):
+        events.add_metric([kind], count)
+    rates = GaugeMetricFamily("nextclick_daily_hit_rate", "The hit rate by day", labels=["day"])
+    for day, counts in tracking.by_day().items():
+        if counts.hit_rate is not None:
+            rates.add_metric([day], counts.hit_rate)
+    yield from (events, rates)
+    for name, meaning in _TRACKED.items():
+        yield CounterMetricFamily(f"nextclick_{name}", meaning, getattr(total, name))
+
+
+def _days(tracking: TrackedHours) -> list[dict[str, Any]]:
+    return [
+        {
+            "day": day,
+            "events": dict(zip(EVENT_TYPES, counts.events, strict=True)),
+            **{name: getattr(counts, name) for name in _TRACKED},
+            "unknown_share": counts.unknown_share,
+            "hit_rate": counts.hit_rate,
+        }
+        for day, counts in tracking.by_day().items()
+    ]
 
 
 class _Exposition:
@@ -53,6 +91,7 @@ class _Exposition:
             for placement in filter(None, by_placement):
                 each.add_metric([placement], by_placement[placement])
             yield each
+        yield from _tracking_metrics(self._metrics.tracking)
         for name, (meaning, value) in self._figures.items():
             kind = CounterMetricFamily if name.endswith("_total") else GaugeMetricFamily
             yield kind(f"nextclick_{name}", meaning, value)
@@ -118,9 +157,23 @@ class StatusRoutes:
             return str(error)
         return None
 
+    def _problems(self, metrics: Metrics) -> list[str]:
+        return list(filter(None, [*self._service.problems(), metrics.tracking.problem()]))
+
+    def _robots(self) -> list[Robot]:
+        with suppress(UnavailableError):
+            return robots_in(self._service.writer.statements)[:_ROBOTS_SHOWN]
+        return []
+
     def _gauges(self, metrics: Metrics) -> Figures:
         hit_rate = summed(metrics.recent()).hit_rate
+        unknown_share = metrics.tracking.latest().unknown_share
         gauges: Figures = {
+            "unknown_id_share": (
+                "The share of the latest events whose item the catalogue lacks",
+                float("nan") if unknown_share is None else unknown_share,
+            ),
+            "crawler_requests_total": ("Requests of known crawlers", metrics.crawler_requests),
             "open_sessions": (
                 "Sessions with a click in the last 30 minutes",
                 metrics.open_sessions,
@@ -137,9 +190,10 @@ class StatusRoutes:
                 gauges[f"model_{name}"] = f"The {name} that the model holds", getattr(stats, name)
         return gauges
 
-    def _health(self) -> Figures:
+    def _health(self, metrics: Metrics) -> Figures:
         with suppress(UnavailableError):
-            return self._service.figures()
+            problems = "How many things need an operator", len(self._problems(metrics))
+            return self._service.figures() | {"problems": problems}
         return {}
 
     def _model(self) -> dict[str, Any]:
@@ -158,11 +212,13 @@ class StatusRoutes:
     async def get_overview(self, call: Call) -> dict[str, Any]:
         """The console's figures."""
         metrics, settings = await self._all_metrics(), self._service.settings
-        health, not_ready = self._health(), self._why_not_ready()
+        health, not_ready = self._health(metrics), self._why_not_ready()
         return {
             **{name: value for name, (_, value) in (self._gauges(metrics) | health).items()},
             "ready": not not_ready,
-            "problem": not_ready or "; ".join(self._service.problems()) or None,
+            "problem": not_ready or "; ".join(self._problems(metrics)) or None,
+            "robots": self._robots(),
+            "days": _days(metrics.tracking),
             "health": {name: value for name, (_, value) in health.items()},
             "meanings": {name: meaning for name, (meaning, _) in health.items()},
             **self._model(),
@@ -177,7 +233,7 @@ class StatusRoutes:
     async def get_metrics(self, call: Call) -> bytes:
         """Metrics for Prometheus."""
         metrics = await self._all_metrics()
-        exposition = _Exposition(metrics, self._gauges(metrics) | self._health())
+        exposition = _Exposition(metrics, self._gauges(metrics) | self._health(metrics))
         return generate_latest(exposition)
 
     async def check_health(self, call: Call) -> dict[str, str]:
