@@ -2,7 +2,7 @@
 
 robots.py DATA..., each a folder with a train.parquet and a test.parquet that have visitors
 
-The logs have no addresses. So one visitor in twenty shares a carrier's, and the rest have their own.
+The logs have no addresses. One visitor in twenty gets a carrier's, and the rest their own.
 """
 
 import sys

@@ -89,7 +89,7 @@ def test_a_crawler_and_a_monitor_leave_lists_as_they_were_until_it_is_restored(s
 
 def test_forty_orders_from_one_address_stop_counting(server, tmp_path):
     def purchases():
-        return sum(arm["purchases"] for arm in arms(server, "product"))
+        return sum(arm["purchases"] for arm in arms(server, "product").values())
 
     place(server, "product", n=2)
     for number in range(20):
