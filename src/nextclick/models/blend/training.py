@@ -6,7 +6,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from nextclick.catalogue.catalogue import Catalogue
-from nextclick.data.events import Events
+from nextclick.data.events import Events, hashed
 from nextclick.index.index import Index
 from nextclick.jit import Array
 from nextclick.models.base import Trained
@@ -88,8 +88,10 @@ def _from_catalogue(index: Index, catalogue: Catalogue, compared: Trained) -> Tr
 
 
 def _without_some_items(events: Events, rows: Array, random: np.random.Generator) -> Array:
-    is_kept = random.random(len(events.item_ids)) >= NEW_SHARE
-    kept: Array = rows[is_kept[events.items[rows]]]
+    """They are drawn by their ids, as a log's numbering of items depends on how it was read."""
+    keys = events.item_ids.keys()
+    draws = hashed(keys, np.full(len(keys), random.integers(2**62))) % 1000
+    kept: Array = rows[(draws >= 1000 * NEW_SHARE)[events.items[rows]]]
     return kept
 
 
