@@ -16,10 +16,12 @@
     MAX_LINES = 200,
     MAX_ORDERS = 50,
     MAX_LISTS = 20,
+    MAX_VALUE = 1e12,
     TIMEOUT_MS = 5000;
 
-  let consent = false,
-    customer,
+  const EMPTY = /^\s*(undefined|null|NaN|\[object Object\])?\s*$/; // as a script writes a missing value
+
+  let agreed, // what this page last said of consent, if anything
     currentItem;
   let awaitingConsent = []; // what this page would have recorded
 
@@ -38,13 +40,25 @@
   }
 
   function checkedId(value, name) {
-    if (Number.isSafeInteger(value) || (typeof value === "string" && value)) return String(value);
+    if (Number.isSafeInteger(value) || (typeof value === "string" && !EMPTY.test(value))) return String(value);
     throw new Error(`${name} must be text or a whole number, not ${JSON.stringify(value)}`);
   }
 
-  // The visitor and the session
+  /** One wrong entry is a warning, and does not cost the others. */
+  function usable(entries, check) {
+    return entries.flatMap((entry, place) => {
+      try {
+        return [check(entry, place)];
+      } catch (problem) {
+        warn(problem);
+        return [];
+      }
+    });
+  }
 
-  const memory = new Map();
+  // Storage. Other tabs and later pages change it, so it is read at each use.
+
+  const memory = new Map(); // only what the browser refused to store
   const storedNames = () =>
     (attempt(() => Object.keys(localStorage)) ?? [])
       .filter((key) => key.startsWith("nextclick."))
@@ -53,12 +67,16 @@
 
   function write(name, value) {
     const key = `nextclick.${name}`;
-    if (value === undefined) memory.delete(name);
-    else memory.set(name, value);
-    attempt(() =>
-      value === undefined ? localStorage.removeItem(key) : localStorage.setItem(key, JSON.stringify(value)),
-    );
+    memory.delete(name);
+    try {
+      localStorage.removeItem(key);
+      if (value !== undefined) localStorage.setItem(key, JSON.stringify(value));
+    } catch {
+      if (value !== undefined) memory.set(name, value);
+    }
   }
+
+  const cookie = (name) => attempt(() => document.cookie.match(`(?:^|; )nextclick_${name}=([0-9a-f]{32})(?:;|$)`)[1]);
 
   function setCookie(name, value, life) {
     const domain = tag.dataset.cookieDomain ? `; domain=${tag.dataset.cookieDomain}` : "";
@@ -66,29 +84,76 @@
     attempt(
       () => (document.cookie = `nextclick_${name}=${value}; max-age=${life}; path=/; samesite=lax${domain}${secure}`),
     );
-    memory.set(name, { value, expires: now() + life });
+    if (value && !cookie(name)) memory.set(name, { value, expires: now() + life });
+    else memory.delete(name);
   }
+
+  // The visitor and the session
+
+  const heldId = (name) => cookie(name) ?? (memory.get(name)?.expires > now() ? memory.get(name).value : undefined);
 
   /** The id in a cookie, or a new one. Each use extends its life. */
   function renewedId(name, life) {
-    const cookie = attempt(() => document.cookie.match(`(?:^|; )nextclick_${name}=([0-9a-f]{32})(?:;|$)`)[1]);
-    const held = memory.get(name),
-      refused = held?.refused && held.expires > now();
-    const value = cookie ?? (refused ? held.value : randomId());
+    const value = heldId(name) ?? randomId();
     setCookie(name, value, life);
-    memory.get(name).refused = !attempt(() => document.cookie.includes(value));
     return value;
   }
 
-  const dropIds = () => ["visitor", "session"].forEach((name) => setCookie(name, "", 0));
+  const dropIds = () => ["visitor", "session"].filter(heldId).forEach((name) => setCookie(name, "", 0));
 
-  function who() {
+  /** Agreeing makes the visitor's id, and a withdrawal on any page deletes it. */
+  const hasConsent = () => Boolean(agreed && heldId("visitor"));
+
+  /** Back can load an old copy of a page, whose own calls say what held when it was first opened. */
+  let isReadingQueue = true;
+  const isOldCall = () =>
+    performance.getEntriesByType("navigation")[0]?.type === "back_forward" &&
+    (isReadingQueue || document.readyState !== "complete");
+
+  let claim, // whom this page names: a customer with their signature, or null for a guest
+    isClaimNew,
+    claimedVisitor; // a sign-out on another subdomain shows only in the visitor's id
+
+  function settleClaim() {
+    if (!isClaimNew) return;
+    const hadConsent = hasConsent();
     // Whoever uses this browser after a customer is somebody else.
-    if (customer !== undefined && read("customer") !== customer?.customer) {
-      if (read("customer")) dropIds();
-      write("customer", customer?.customer);
+    if (read("customer") && read("customer") !== claim?.customer) {
+      dropIds();
+      write("customer");
     }
-    return { visitor: renewedId("visitor", VISITOR_LIFE), session: renewedId("session", SESSION_LIFE), ...customer };
+    if (!hadConsent) return;
+    isClaimNew = false;
+    claimedVisitor = renewedId("visitor", VISITOR_LIFE);
+    write("customer", claim?.customer);
+  }
+
+  const signedIn = () =>
+    claim && claim.customer === read("customer") && claimedVisitor === heldId("visitor") ? claim : undefined;
+
+  const who = () => ({
+    visitor: renewedId("visitor", VISITOR_LIFE),
+    session: renewedId("session", SESSION_LIFE),
+    ...signedIn(),
+  });
+
+  // The cart. It is stored only if the shop gives it whole, as nothing else tells of a removal.
+
+  let pageCart = [],
+    isCartNew;
+  const checkedCart = (items) => usable(items, (id) => checkedId(id, "an item of the cart")).slice(-MAX_LINES);
+  const storedCart = () => (hasConsent() && !isCartNew ? read("cart") : undefined);
+  const currentCart = () => storedCart() ?? pageCart;
+
+  function changeCart(items) {
+    pageCart = items.slice(-MAX_LINES);
+    if (storedCart()) write("cart", pageCart);
+  }
+
+  function settleCart() {
+    if (!isCartNew || !hasConsent()) return;
+    isCartNew = false;
+    write("cart", pageCart);
   }
 
   // Talking to the service
@@ -131,7 +196,7 @@
   async function deliverAll() {
     clearTimeout(retry);
     try {
-      for (let name; consent && ([name] = outbox()).length; failures = 0) await deliver(name);
+      for (let name; hasConsent() && ([name] = outbox()).length; failures = 0) await deliver(name);
     } catch {
       retry = setTimeout(flush, Math.min(60, 2 ** failures++) * (500 + 1000 * Math.random()));
     }
@@ -150,12 +215,15 @@
 
   /** Runs after the page's other calls of this moment, so that their order does not matter. */
   function record(action) {
-    awaitingConsent.push(action);
-    queueMicrotask(recordAwaiting);
+    const isWithdrawn = agreed !== undefined && !hasConsent();
+    if (!isWithdrawn) awaitingConsent.push(action);
   }
 
-  function recordAwaiting() {
-    if (consent && !document.prerendering) awaitingConsent.splice(0).forEach((action) => action());
+  function settle() {
+    if (document.prerendering) return;
+    settleClaim();
+    settleCart();
+    if (hasConsent()) awaitingConsent.splice(0).forEach((action) => action());
   }
 
   // Lists
@@ -167,7 +235,7 @@
     return {
       placement: checkedId(placement, "a placement's name"),
       item: item === undefined ? item : checkedId(item, "item"),
-      cart: cart?.slice(-MAX_LINES).map((id) => checkedId(id, "an item of the cart")),
+      cart: cart ? checkedCart(cart) : undefined,
       page: supplied.length ? Object.fromEntries(supplied) : undefined,
     };
   }
@@ -184,14 +252,15 @@
   }
 
   /** Asks once for all, so that they share no item. Each one's `receive` gets its list, or null. */
-  async function fetchLists(wanted) {
+  async function fetchLists(wanted, inCart) {
     // What was just carted or bought must not be listed, so the service hears of it first.
     if (outbox().some((name) => read(name)?.events?.some(({ event }) => event !== "view"))) await flush();
+    const consent = hasConsent();
     const lists = wanted.map(({ query, requestId }) => ({ ...query, request_id: consent ? requestId : undefined }));
-    const body = { lists, ...(consent && who()) };
+    const body = { lists, in_cart: inCart.length ? inCart : undefined, ...(consent && who()) };
     const again = () =>
       new Promise((resume) => setTimeout(resume, 1000)).then(() =>
-        consent || !body.visitor ? post("recommend", body) : null,
+        !body.visitor || body.visitor === heldId("visitor") ? post("recommend", body) : null,
       );
     const reply = await post("recommend", body)
       .catch(again)
@@ -219,7 +288,7 @@
 
   function reportSeen(element) {
     const list = listIds.get(element);
-    if (!consent || !list.listId || list.seen || !element.offsetHeight) return;
+    if (!hasConsent() || !list.listId || list.seen || !element.offsetHeight) return;
     list.seen = true;
     send([], [list.listId]);
   }
@@ -230,7 +299,7 @@
     while (element && !listIds.has(element)) element = element.parentElement;
     const listId = listIds.get(element)?.listId,
       item = card?.dataset.nextclickItem;
-    if (!consent || !listId || !item || button > 1) return;
+    if (!hasConsent() || !listId || !item || button > 1) return;
     reportSeen(element);
     send([{ id: `${listId}:${item}`, item, event: "view", list_id: listId }]);
     write("clicked", [...recentClicks(), { item, time: now() }]);
@@ -266,7 +335,7 @@
 
   function card(item) {
     const pattern = tag.dataset.link?.replace(/\{(.+?)\}/g, (_, name) => encodeURIComponent(item[name] ?? ""));
-    const href = webAddress(pattern ?? item.link),
+    const href = webAddress(item.link) ?? webAddress(pattern),
       src = webAddress([item.image].flat()[0]);
     const link = node(
       href ? "a" : "div",
@@ -287,18 +356,26 @@
   }
 
   // :where() has no specificity, so any rule of the shop's wins.
+  // A phone gets one row that scrolls, so the space to keep does not depend on the number of cards.
   const STYLE = `
+    :where([data-nextclick]:not([data-nextclick-state])) { min-height: 19rem }
+    :where([data-nextclick-state=filled]) { display: flow-root; min-width: 0 }
     :where(.nextclick-list) { display: grid; grid-template-columns: repeat(auto-fill, minmax(9rem, 1fr)); gap: 1rem; margin: 0; padding: 0; list-style: none }
     :where(.nextclick-link) { display: grid; align-content: start; gap: .25rem; color: inherit; text-decoration: none; overflow-wrap: anywhere }
     :where(a.nextclick-link:hover .nextclick-title) { text-decoration: underline }
     :where(.nextclick-image) { width: 100%; aspect-ratio: 1; object-fit: contain }
     :where(.nextclick-price) { font-weight: 600 }
-    :where(.nextclick-regular-price) { font-weight: 400; opacity: .7 }`;
+    :where(.nextclick-regular-price) { font-weight: 400; opacity: .7 }
+    @media (max-width: 48rem) {
+      :where(.nextclick-list) { grid-template-columns: none; grid-auto-flow: column; grid-auto-columns: 9.5rem; overflow-x: auto; contain: inline-size }
+      :where(.nextclick-title) { display: -webkit-box; -webkit-box-orient: vertical; -webkit-line-clamp: 2; overflow: hidden }
+    }`;
 
   // The page's elements
 
   const placements = new WeakMap(); // each element's own content, what it last asked, and what it shows
   const bareLists = []; // that the page has asked for since the last request
+  let askedCart = []; // what the last request left out
   const changes = new MutationObserver(fillAll);
 
   function queryOf(element) {
@@ -324,33 +401,52 @@
     } catch (error) {
       problem = error.message;
     }
-    const asked = JSON.stringify([query ?? problem, consent, customer?.customer]);
+    const customer = signedIn()?.customer,
+      asked = JSON.stringify([query ?? problem, hasConsent(), customer]);
     if (state.asked === asked) return false;
+    // Cards for another product, or for someone who has left, do not wait for the service's answer.
+    const subject = JSON.stringify({ ...query, cart: undefined });
+    if (state.subject !== subject || (state.customer && state.customer !== customer)) {
+      restore(element);
+      watch(element);
+      delete element.dataset.nextclickState;
+    }
     // The id lasts while the query does, so a list that is fetched again with others counts once.
-    Object.assign(state, { asked, query, requestId: randomId(), isAnswered: false, round: undefined });
+    const requestId = randomId();
+    Object.assign(state, { asked, subject, customer, query, requestId, isAnswered: false, round: undefined });
     if (query) return true;
     warn(problem);
     show(element, null);
     return false;
   }
 
-  function show(element, list) {
+  /** Takes the cards away. What they replaced returns, unless the page has since written over them. */
+  function restore(element) {
+    const state = placements.get(element),
+      { drawn = [], own } = state;
+    if (drawn.at(-1)?.parentNode === element) drawn.at(-1).before(...own);
+    for (const part of drawn) part.remove();
+    Object.assign(state, { drawn: undefined, own: undefined, list: undefined, shown: undefined });
+  }
+
+  function draw(element, items) {
     const state = placements.get(element),
       { heading } = element.dataset,
-      shown = JSON.stringify([heading, list?.items]);
-    if (list?.items.length) {
-      state.own ??= [...element.childNodes];
-      if (state.shown !== shown) {
-        const label = { role: "list", ariaLabel: heading ?? "Recommended products" };
-        const cards = node("ul", "list", label, ...list.items.map(card));
-        element.replaceChildren(...(heading ? [node("h2", "heading", { textContent: heading })] : []), cards);
-      }
-    } else if (state.own) {
-      element.replaceChildren(...state.own);
-      state.own = undefined;
-    }
-    Object.assign(state, { shown, isAnswered: Boolean(list) });
-    element.dataset.nextclickState = !list ? "failed" : list.items.length ? "filled" : "own";
+      shown = JSON.stringify([heading, items]);
+    if (state.shown === shown && state.drawn.at(-1).parentNode === element) return;
+    restore(element);
+    if (!items.length) return;
+    const cards = node("ul", "list", { role: "list", ariaLabel: heading ?? "Recommended products" }, ...items.map(card));
+    const drawn = heading ? [node("h2", "heading", { textContent: heading }), cards] : [cards];
+    Object.assign(state, { shown, drawn, own: [...element.childNodes] });
+    element.replaceChildren(...drawn);
+  }
+
+  function show(element, list) {
+    const items = list?.items.filter(({ id }) => !askedCart.includes(id)) ?? [];
+    draw(element, items);
+    Object.assign(placements.get(element), { list, isAnswered: Boolean(list) });
+    element.dataset.nextclickState = !list ? "failed" : items.length ? "filled" : "own";
     if (list) list.watch(element);
     else watch(element);
   }
@@ -362,13 +458,28 @@
     return { ...state, receive };
   }
 
+  /** Whether the cart has changed. If so, its items leave the lists at once. */
+  function updateCart(elements) {
+    const given = elements.flatMap((element) => placements.get(element).query?.cart ?? []);
+    const cart = [...new Set([...given, ...currentCart()])].slice(-MAX_LINES);
+    if (JSON.stringify(cart) === JSON.stringify(askedCart)) return false;
+    askedCart = cart;
+    for (const element of elements) {
+      const { list, isAnswered } = placements.get(element);
+      if (list && isAnswered) show(element, list);
+    }
+    return true;
+  }
+
   function fetchChanged() {
     const elements = [...document.querySelectorAll("[data-nextclick]")];
-    if (!elements.filter(update).length && !bareLists.length) return;
+    const changed = elements.filter(update),
+      hasCartChanged = updateCart(elements);
+    if (!changed.length && !hasCartChanged && !bareLists.length) return;
     const wanted = elements.filter((element) => placements.get(element).query).map(wantedBy);
     // Lists that are already on the page go first, so that they keep their items.
     wanted.sort((one, other) => other.isAnswered - one.isAnswered).push(...bareLists.splice(0));
-    while (wanted.length) fetchLists(wanted.splice(0, MAX_LISTS)).catch(warn);
+    while (wanted.length) fetchLists(wanted.splice(0, MAX_LISTS), askedCart).catch(warn);
   }
 
   let scheduled;
@@ -383,34 +494,39 @@
 
   function line({ item, value }, event, id) {
     const amount = value === undefined || value === null ? undefined : Number(value);
-    const usable = amount >= 0 && amount < Infinity;
-    if (amount !== undefined && !usable) warn(`the value ${JSON.stringify(value)} is not an amount, and is left out`);
-    return { id, item: checkedId(item, "item"), event, value: usable ? amount : undefined };
+    // The service leaves out a line with a negative amount, and counts it as a return.
+    const isAmount = Math.abs(amount) <= MAX_VALUE;
+    if (amount !== undefined && !isAmount) warn(`the value ${JSON.stringify(value)} is not an amount, and is left out`);
+    return { id, item: checkedId(item, "item"), event, value: isAmount ? amount : undefined };
   }
 
   const commands = {
     consent(given) {
-      consent = given === true;
-      if (!consent) {
+      if (typeof given !== "boolean") throw new Error(`consent must be true or false, not ${JSON.stringify(given)}`);
+      agreed = given;
+      if (given) {
+        if (!isOldCall()) renewedId("visitor", VISITOR_LIFE);
+        queueMicrotask(flush);
+      } else if (!isOldCall()) {
+        isClaimNew ||= Boolean(signedIn());
+        dropIds();
         [...storedNames(), ...memory.keys()].forEach((name) => write(name));
-        if (attempt(() => document.cookie.includes("nextclick_"))) dropIds();
       }
-      queueMicrotask(() => (recordAwaiting(), flush()));
+      if (!hasConsent()) awaitingConsent = [];
     },
     customer(id, signature) {
-      customer =
-        id === null || id === undefined || id === ""
-          ? null
-          : { customer: checkedId(id, "the customer's id"), signature };
-      if (customer && !signature) {
-        customer = null;
-        throw new Error("a customer's id needs a signature from your server");
-      }
+      claim = null;
+      isClaimNew = !isOldCall();
+      claimedVisitor = heldId("visitor");
+      if (EMPTY.test(id)) return;
+      if (!signature) throw new Error("a customer's id needs a signature from your server");
+      claim = { customer: checkedId(id, "the customer's id"), signature };
     },
     view(item) {
-      if (!consent && currentItem !== undefined) awaitingConsent = []; // an earlier page's
-      currentItem = item === null ? undefined : checkedId(item, "item");
+      if (!hasConsent() && currentItem !== undefined) awaitingConsent = []; // an earlier page's
+      currentItem = undefined;
       if (item === null) return;
+      currentItem = checkedId(item, "item");
       const event = line({ item }, "view", randomId());
       record(() => {
         // A click on a card has already counted as this view.
@@ -422,17 +538,25 @@
     },
     cart(item, value) {
       const event = line({ item, value }, "cart", randomId());
+      changeCart([...currentCart(), event.item]);
       record(() => send([event]));
+    },
+    "in-cart"(items) {
+      if (!Array.isArray(items)) throw new Error("in-cart takes an array of the cart's items");
+      pageCart = checkedCart(items);
+      isCartNew = !isOldCall();
     },
     purchase(orderId, lines) {
       const order = checkedId(orderId, "the order's id");
-      const events = lines.map((given, place) => ({
+      const events = usable(lines, (given, place) => ({
         ...line(given, "purchase", `order:${order}:${place}`),
         order_id: order,
       }));
+      if (!events.length) throw new Error(`the order ${order} has no line with an item`);
       record(() => {
         const orders = read("orders") ?? [];
         if (orders.includes(order)) return; // the page was opened again, perhaps days later
+        changeCart(currentCart().filter((id) => !events.some(({ item }) => item === id)));
         write("orders", [...orders, order].slice(-MAX_ORDERS));
         for (let first = 0; first < events.length; first += MAX_LINES) send(events.slice(first, first + MAX_LINES));
       });
@@ -455,10 +579,11 @@
     try {
       if (!Object.keys(commands).includes(command)) throw new Error(`there is no command "${command}"`);
       commands[command](...values);
-      fillAll();
     } catch (problem) {
       warn(problem);
     }
+    queueMicrotask(settle);
+    fillAll();
   }
 
   attempt(() => {
@@ -468,11 +593,18 @@
   });
   for (const type of ["click", "auxclick"]) document.addEventListener(type, reportClick, true);
   for (const type of ["DOMContentLoaded", "prerenderingchange"])
-    document.addEventListener(type, () => (recordAwaiting(), fillAll()));
+    document.addEventListener(type, () => (settle(), fillAll()));
+  // Consent, the customer or the cart may have changed on another page.
+  for (const type of ["storage", "focus"]) addEventListener(type, fillAll);
+  addEventListener("pageshow", ({ persisted }) => {
+    if (!persisted) return;
+    isClaimNew = isCartNew = false;
+    fillAll();
+  });
   addEventListener(
     "pagehide",
     () =>
-      consent &&
+      hasConsent() &&
       outbox()
         .slice(0, 10)
         .forEach((name) => deliver(name).catch(() => {})),
@@ -488,5 +620,6 @@
   const queued = window.nextclick?.queue ?? [];
   window.nextclick = Object.assign(nextclick, { loaded: true });
   for (const call of queued) nextclick(...call);
+  isReadingQueue = false;
   fillAll();
 })();
