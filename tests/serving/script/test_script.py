@@ -1,108 +1,18 @@
 """The page script, in a real browser, on a page of another origin."""
 
+import gzip
+import re
 import signal
 import time
-from itertools import count
 
-import polars as pl
 import pytest
-from pages import API_KEY, Site, arms, as_admin, place, until
+from pages import API_KEY, until
 from playwright.sync_api import expect
-from servers import Server
-from starlette.responses import HTMLResponse
+from script_shop import CONSENT, DOCS, EVENTS, MARKUP, ids, sent, state, visitor
 
-import nextclick
 from nextclick.serving.http.signature import sign
 
 pytestmark = pytest.mark.slow
-
-MARKUP = '<img src=x onerror="document.title=1"><script>document.title=1</script>'
-LINKS = {"a": "/a", "b": "/b", "c": "javascript:document.title=1", "d": " JaVa\tScript:alert(1)"}
-CONSENT = 'nextclick("consent", true);'
-EVENTS = "**/v1/public/events"
-_serials = count()
-
-
-class Shop:
-    """Each test writes its own pages, which all hold its own placement."""
-
-    def __init__(self, site, server):
-        self.url, self.server, self.pages = site.url, server, {}
-
-    async def __call__(self, scope, receive, send):
-        await HTMLResponse(self.pages.get(scope["path"], ""))(scope, receive, send)
-
-    def start(self, **definition):
-        self.placement = f"spot-{next(_serials)}"
-        fields = ["title", "link", "image", "price"]
-        place(self.server, self.placement, **{"n": 3, "fields": fields} | definition)
-
-    def write(self, path, calls, own="Our own widget", above="", attributes=""):
-        self.pages[path] = f"""<!doctype html><html lang="en"><title>Shop</title>
-            <script>window.nextclick ??= (...call) => (nextclick.queue ??= []).push(call)</script>
-            <script async src="{self.server.url}/nextclick.js" data-currency="EUR" {attributes}>
-            </script><script>{calls}</script>{above}
-            <div data-nextclick="{self.placement}" data-heading="For you">{own}</div>
-            <script>document.title = "Whole"</script>"""
-        return self.url + path
-
-    def counts(self, *names):
-        found = arms(self.server, self.placement).values()
-        return [sum(arm[name] for arm in found) for name in names]
-
-    def events(self, visitor):
-        clicks = self.server.http.get(f"/v1/visitors/{visitor}").json()["clicks"]
-        return [(click["item_id"], click["event"]) for click in clicks]
-
-
-@pytest.fixture(scope="module")
-def running(tmp_path_factory):
-    log = pl.DataFrame({"session_id": [1, 1, 2, 2, 3, 3, 4, 4], "item_id": list("ababacad")})
-    items = pl.DataFrame(
-        {
-            "item_id": list(LINKS),
-            "title": ["Tent", "Lantern", MARKUP, "Mug"],
-            "link": list(LINKS.values()),
-            "image": ["/a.png", "/b.png", "javascript:alert(1)", "data:text/html,x"],
-            "price": [180.0, 1299.5, 1.0, 2.0],
-            "sale_price": [150.0, None, None, 0.5],
-            "sale_price_effective_date": [None, None, None, "2020-01-01/2020-02-01"],
-            "margin": [1, 2, 3, 4],
-            "category": ["Tents", "Gear", "Gear", "Kitchen"],
-        }
-    )
-    folder, site = tmp_path_factory.mktemp("script") / "model", Site()
-    nextclick.fit(log, "cknn", items=items).save(folder)
-    server = as_admin(Server(folder, *site.options, "--public-rate", 100_000))
-    try:
-        with site.serving(shop := Shop(site, server)):
-            yield shop
-    finally:
-        server.kill()
-
-
-@pytest.fixture
-def shop(running):
-    running.start()
-    return running
-
-
-def ids(page):
-    return {c["name"].removeprefix("nextclick_"): c["value"] for c in page.context.cookies()}
-
-
-def visitor(page):
-    return "page:" + until(page, lambda: ids(page).get("visitor"))
-
-
-def state(page, value):
-    expect(page.locator("[data-nextclick]")).to_have_attribute("data-nextclick-state", value)
-
-
-def sent(page):
-    """Wait until the script has run, and has nothing left to send."""
-    page.locator("[data-nextclick-state]").wait_for(state="attached")
-    page.wait_for_function("!Object.keys(localStorage).some((key) => key.includes('outbox'))")
 
 
 def test_nothing_is_stored_or_recorded_until_consent_or_after_it_is_withdrawn(shop, page):
@@ -135,10 +45,11 @@ def test_titles_stay_text_and_links_cannot_run_script(shop, page):
     assert page.title() == "Whole"
 
 
-def test_a_link_can_be_built_from_fields_and_the_shops_styles_win(shop, page):
+def test_a_link_that_the_feed_lacks_is_built_from_fields_and_the_shops_styles_win(shop, page):
     style, link = "<style>ul { display: flex }</style>", 'data-link="/p/{id}?t={title}"'
     page.goto(shop.write("/a", 'nextclick("view", "a")', above=style, attributes=link))
     expect(page.get_by_role("link", name="Mug")).to_have_attribute("href", f"{shop.url}/p/d?t=Mug")
+    expect(page.get_by_role("link", name="Lantern")).to_have_attribute("href", f"{shop.url}/b")
     expect(page.locator(".nextclick-list")).to_have_css("display", "flex")
     expect(page.locator(".nextclick-list")).to_have_css("list-style-type", "none")
 
@@ -315,7 +226,8 @@ def test_a_wrong_call_is_a_warning_that_names_it(shop, page):
     warnings = []
     page.on("console", lambda message: warnings.append(message.text))
     calls = """nextclick("veiw"); nextclick("view");
-        nextclick("cart", "a", "$5"); nextclick("customer", 7)"""
+        nextclick("cart", "a", "$5"); nextclick("customer", 7);
+        nextclick("consent", "true"); nextclick("cart", "undefined")"""
     page.goto(shop.write("/a", calls))
     state(page, "filled")
     assert [text for text in warnings if text.startswith("nextclick")] == [
@@ -323,4 +235,76 @@ def test_a_wrong_call_is_a_warning_that_names_it(shop, page):
         "nextclick: item must be text or a whole number, not undefined",
         'nextclick: the value "$5" is not an amount, and is left out',
         "nextclick: a customer's id needs a signature from your server",
+        'nextclick: consent must be true or false, not "true"',
+        'nextclick: item must be text or a whole number, not "undefined"',
     ]
+
+
+def test_the_script_is_under_8_kb_compressed(shop):
+    assert len(gzip.compress(shop.server.http.get("/nextclick.js").content)) < 8000
+
+
+def test_an_order_keeps_its_good_lines_and_a_return_is_counted(shop, page):
+    lines = '[{item: "a", value: 180}, {value: 5}, null, {item: "b", value: -20}, {item: "d"}]'
+    with page.expect_response(EVENTS) as reply:
+        page.goto(shop.write("/thanks", f'{CONSENT} nextclick("purchase", 1003, {lines})'))
+    assert reply.value.json() == {"accepted": 2, "duplicates": 0, "ignored": 1}
+    assert set(shop.events(visitor(page))) == {("a", "purchase"), ("d", "purchase")}
+
+
+def test_no_list_on_any_page_shows_the_cart(shop, page):
+    shop.start(n=4, model="popular", repeats="allow")
+    titles = page.locator(".nextclick-title")
+    page.goto(shop.write("/a", f'{CONSENT} nextclick("in-cart", ["c"])'))
+    expect(titles).to_have_count(3)
+    with page.expect_response("**/recommend") as reply:
+        page.evaluate('nextclick("cart", "b")')
+    assert set(reply.value.json()["lists"][0]["items"]) == {"a", "d"}
+    expect(titles).to_have_count(2)
+    until(page, lambda: shop.counts("lists", "carts") == [1, 1])
+
+    page.context.clear_cookies(name="nextclick_session")
+    page.goto(shop.write("/home", CONSENT))
+    state(page, "filled")
+    assert set(titles.all_inner_texts()) == {"Tent", "Mug"}
+    page.evaluate('nextclick("in-cart", [])')
+    expect(titles).to_have_count(4)
+
+
+@pytest.mark.parametrize("failure", ["hangs", "fails"])
+def test_a_page_that_changes_product_shows_its_present_content(shop, page, failure):
+    page.goto(shop.write("/a", 'nextclick("view", "a")'))
+    state(page, "filled")
+    page.evaluate('document.querySelector("div").innerHTML = "Widget of b"; nextclick("view", "b")')
+    expect(page.get_by_role("link", name="Tent")).to_be_visible()
+
+    answer = "new Promise(() => {})" if failure == "hangs" else "Promise.reject(new TypeError())"
+    page.evaluate(f'window.fetch = () => {answer}; nextclick("view", "c")')
+    expect(page.locator("div")).to_have_text("Widget of b")
+    page.evaluate('document.querySelector("div").innerHTML = "Widget of d"; nextclick("view", "d")')
+    if failure == "fails":
+        state(page, "failed")
+    expect(page.locator("div")).to_have_text("Widget of d")
+
+
+def test_a_list_that_arrives_late_on_a_phone_barely_moves_the_page(shop, new_page):
+    shop.start(n=4, only=["a", "b", "c", "d"], model="popular")
+    page, held = new_page(390, 844), []
+    style = re.search("<style>.*</style>", (DOCS / "script.md").read_text())[0]
+    address = shop.write("/home", "", own="", above=f"{style}<h1>Our shop</h1>")
+    shop.pages["/home"] += "<p>What follows the list</p>" * 40
+    page.route("**/nextclick.js", lambda route: held.append(route))
+    page.goto(address, wait_until="domcontentloaded")
+    page.evaluate("""window.shift = 0;
+        window.painted = () => new Promise((done) =>
+            requestAnimationFrame(() => requestAnimationFrame(() => setTimeout(done))));
+        new PerformanceObserver((all) => all.getEntries().forEach(({value}) => shift += value))
+            .observe({type: "layout-shift", buffered: true});
+        painted()""")
+    until(page, lambda: held)[0].continue_()
+    expect(page.locator(".nextclick-card")).to_have_count(4)
+    assert page.evaluate("painted().then(() => shift)") < 0.1
+    assert page.evaluate("document.documentElement.scrollWidth") == 390
+
+    page.evaluate("document.querySelector('div').remove()")  # a jump, which the measure must see
+    page.wait_for_function("shift > 0.1")

@@ -16,7 +16,7 @@
     MAX_LINES = 200,
     MAX_ORDERS = 50,
     MAX_LISTS = 20,
-    MAX_VALUE = 1e12,
+    MAX_VALUE = 1e15,
     TIMEOUT_MS = 5000;
 
   const EMPTY = /^\s*(undefined|null|NaN|\[object Object\])?\s*$/; // as a script writes a missing value
@@ -507,7 +507,7 @@
       if (given) {
         if (!isOldCall()) renewedId("visitor", VISITOR_LIFE);
         queueMicrotask(flush);
-      } else if (!isOldCall()) {
+      } else {
         isClaimNew ||= Boolean(signedIn());
         dropIds();
         [...storedNames(), ...memory.keys()].forEach((name) => write(name));
