@@ -1,6 +1,5 @@
 import polars as pl
 import pytest
-from machine import need
 from pages import Site, as_admin
 from script_shop import LINKS, MARKUP, Shop
 from servers import Server
@@ -38,15 +37,3 @@ def running(tmp_path_factory):
 def shop(running):
     running.start()
     return running
-
-
-@pytest.fixture(scope="session")
-def browser(browser):
-    """With the back/forward cache, which Playwright turns off."""
-    path = need("chromium", "chromium-browser", "google-chrome")
-    quiet = ["--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking"]
-    caching = browser.browser_type.launch(
-        executable_path=path, args=quiet, ignore_default_args=["--disable-back-forward-cache"]
-    )
-    yield caching
-    caching.close()

@@ -3,6 +3,7 @@
 import time
 
 import pytest
+from machine import need
 from pages import API_KEY, until
 from playwright.sync_api import expect
 from script_shop import CONSENT, ids, sent, state, visitor
@@ -18,14 +19,31 @@ NOTE_ARRIVAL = """addEventListener("pageshow", ({persisted}) => {
 ways = pytest.mark.parametrize("way", ["restored", "back_forward", "tab"])
 
 
+@pytest.fixture(scope="module")
+def caching_browser(browser):
+    """With the back/forward cache, which Playwright turns off."""
+    path = need("chromium", "chromium-browser", "google-chrome")
+    quiet = ["--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking"]
+    caching = browser.browser_type.launch(
+        executable_path=path, args=quiet, ignore_default_args=["--disable-back-forward-cache"]
+    )
+    yield caching
+    caching.close()
+
+
+@pytest.fixture
+def page(browser, caching_browser, way):
+    """Without that cache, Back loads an old copy of the page."""
+    context, faults = (caching_browser if way == "restored" else browser).new_context(), []
+    context.on("weberror", lambda error: faults.append(error.error))
+    yield context.new_page()
+    context.close()
+    assert faults == []
+
+
 def leave_and_return(shop, page, way, calls):
     """Run the calls on a later page or in another tab, and come back to this page."""
     later = page.context.new_page() if way == "tab" else page
-    if way == "back_forward":  # a page that holds a lock is not kept, so Back loads it again
-        page.evaluate(
-            "new Promise((got) => navigator.locks.request('x', () => new Promise(got)))"
-            ".then(() => {})"
-        )
     later.goto(shop.write("/later", calls))
     sent(later)
     if way == "tab":
@@ -88,7 +106,8 @@ def test_consent_and_the_customer_last_when_nothing_has_changed(shop, page, way)
     assert until(page, lambda: shop.events(customer)) == [("b", "cart")]
 
 
-def test_events_during_a_refusal_are_dropped_and_other_values_change_nothing(shop, page):
+def test_events_during_a_refusal_are_dropped_and_other_values_change_nothing(shop, new_page):
+    page = new_page()
     page.goto(shop.write("/a", f'nextclick("view", "a"); {WITHDRAW} nextclick("cart", "b")'))
     state(page, "filled")
     expect(page.get_by_text("Lantern")).to_have_count(0)

@@ -49,7 +49,9 @@ def from_guide(language, shop):
 @pytest.mark.parametrize("is_session_over", [False, True])
 def test_a_visit_counts_from_the_theme_to_the_checkout(shop, page, is_session_over):
     element = f'<div data-nextclick="{shop.placement}"></div>'
-    shop.pages["/products/tent"] = f"<!doctype html>{STOREFRONT}{from_guide('liquid', shop)}{element}"
+    shop.pages["/products/tent"] = (
+        f"<!doctype html>{STOREFRONT}{from_guide('liquid', shop)}{element}"
+    )
     shop.pages["/cart.js"] = json.dumps({"items": [{"sku": "b"}, {"sku": "d"}]})
     shop.pages["/checkout"] = CHECKOUT
     shop.pages["/pixel"] = f"<script>{PIXEL_API}{from_guide('js', shop)}</script>"

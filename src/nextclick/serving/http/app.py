@@ -95,8 +95,8 @@ class _App:
             cause = _cause(problem, endpoint)
             body = _encode(Problem(cause))
         headers = [*headers, *call.reply_headers, (b"content-length", b"%d" % len(body))]
-        if endpoint and endpoint.access is Access.PUBLIC:
-            headers += self._guard.cross_origin_headers(call.headers)
+        if endpoint and endpoint.access <= Access.PUBLIC:
+            headers += self._guard.cross_origin_headers(call.headers, endpoint.access)
         await send({"type": "http.response.start", "status": status, "headers": headers})
         await send({"type": "http.response.body", "body": body})
         label, is_traffic = (endpoint.label, endpoint.is_traffic) if endpoint else ("other", False)

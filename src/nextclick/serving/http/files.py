@@ -1,5 +1,6 @@
 """The console's files and the page script. They hold no data, so they need no key."""
 
+import re
 from importlib.resources import files
 from pathlib import PurePath
 
@@ -28,7 +29,15 @@ _SCRIPT = {
 _ELSEWHERE = {"index.html": ("/", _CONSOLE), "nextclick.js": ("/nextclick.js", _SCRIPT)}
 
 
+def _compact(script: bytes) -> bytes:
+    """Every visitor downloads it, so its comments and indentation stay behind."""
+    return re.sub(rb"(?m)^ +|/\*\* .* \*/$|(?:^|(?<= ))// .*$", b"", script)
+
+
 def _file(name: str, content: bytes, media: str) -> Endpoint:
+    if name == "nextclick.js":
+        content = _compact(content)
+
     async def send_file(call: Call) -> bytes:
         return content
 

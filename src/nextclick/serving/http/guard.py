@@ -12,10 +12,11 @@ from nextclick.serving.settings import Settings, is_loopback, origin_of
 
 class Access(IntEnum):
     PROBE = 0  # holds no data
-    PUBLIC = 1  # for the pages of the allowed origins
-    SERENADE = 2
-    API = 3
-    ADMIN = 4
+    SANDBOX = 1  # as PUBLIC, and for sandboxed frames. Any site can make one, so trust none
+    PUBLIC = 2  # for the pages of the allowed origins
+    SERENADE = 3
+    API = 4
+    ADMIN = 5
 
 
 def _offered_key(headers: dict[bytes, bytes]) -> bytes:
@@ -33,6 +34,7 @@ class Guard:
         )
         self._open_serenade, self._known_host = settings.open_serenade, b"localhost"
         self.origins = {origin_of(origin).encode() for origin in settings.allow_origin}
+        self._allowed = {Access.PUBLIC: self.origins, Access.SANDBOX: self.origins | {b"null"}}
 
     def _check_host(self, host: bytes) -> None:
         """Another site can point its own name at 127.0.0.1, and would then pass for this one."""
@@ -43,16 +45,19 @@ class Guard:
             raise HTTPException(403, "without keys, the Host header must be localhost or 127.0.0.1")
         self._known_host = host
 
-    def _check_origin(self, origin: bytes | None) -> None:
+    def _check_origin(self, origin: bytes | None, access: Access) -> None:
         if not self.origins:
             raise HTTPException(404, "the public routes are off; start with --allow-origin")
-        if origin not in self.origins:
+        if origin not in self._allowed[access]:
             named = origin.decode("latin-1")[:100] if origin else "a request without an Origin"
             raise HTTPException(403, f"--allow-origin does not name {named}")
 
-    def cross_origin_headers(self, headers: dict[bytes, bytes]) -> list[tuple[bytes, bytes]]:
+    def cross_origin_headers(
+        self, headers: dict[bytes, bytes], access: Access
+    ) -> list[tuple[bytes, bytes]]:
         """What lets an allowed page read a reply, a refusal too."""
-        if (origin := headers.get(b"origin", b"")) not in self.origins:
+        origin = headers.get(b"origin", b"")
+        if origin not in self._allowed.get(access, ()):
             return []
         return [
             (b"access-control-allow-origin", origin),
@@ -63,7 +68,7 @@ class Guard:
     def check(self, headers: dict[bytes, bytes], access: Access) -> None:
         if access <= Access.PUBLIC:
             if access:
-                self._check_origin(headers.get(b"origin"))
+                self._check_origin(headers.get(b"origin"), access)
             return
         host, origin = headers.get(b"host", b"localhost"), headers.get(b"origin")
         site = headers.get(b"sec-fetch-site")

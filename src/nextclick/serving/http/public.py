@@ -1,5 +1,6 @@
 """The routes that pages may call. They give named placements, and never another's history."""
 
+import asyncio
 import re
 import time
 from dataclasses import dataclass, field
@@ -13,17 +14,18 @@ from nextclick.data.event_types import EventType, type_number
 from nextclick.data.events import Event
 from nextclick.data.ids import id_key
 from nextclick.data.timestamps import wall_clock
-from nextclick.data.units import DAY, SECOND
+from nextclick.data.units import DAY, MAX_VALUE, SECOND
 from nextclick.errors import InputError
 from nextclick.placements.definition import MAX_PAGE_ATTRIBUTES, Arm
 from nextclick.placements.options import Id, Text
 from nextclick.placements.page import narrowed
 from nextclick.runtime.searcher import UserContext
 from nextclick.serving.http.call import MAX_SMALL_BODY, Call, Endpoint
+from nextclick.serving.http.cards import find_cards, without
 from nextclick.serving.http.guard import Access
 from nextclick.serving.http.impressions import Assignment, Impressions
 from nextclick.serving.http.lister import Lister
-from nextclick.serving.http.messages import Accepted, ListId, OrderId, Value
+from nextclick.serving.http.messages import Accepted, ListId, OrderId
 from nextclick.serving.http.rate_limit import RateLimit
 from nextclick.serving.http.recorder import Recorder, as_report
 from nextclick.serving.http.robots import RobotWatch
@@ -35,7 +37,7 @@ from nextclick.storage.records import Impression
 
 NAMESPACE = "page:"  # before the ids that a page made up, so that none can pass for a shop's own
 MAX_BATCH, MAX_LISTS = 200, 20
-_BYTES_PER_ID = 8  # as if the items that a list leaves out had come in the body
+_EMPTY = {"", "undefined", "null", "NaN", "[object Object]"}  # as a script writes a missing value
 _ORDER_LINE = re.compile(r"order:(.+):[0-9]+", re.DOTALL)  # the id that the script gives a line
 
 RandomId = Annotated[str, Meta(pattern=r"^[A-Za-z0-9_-]{8,64}$")]
@@ -65,6 +67,7 @@ class PageQuery(_FromPage, kw_only=True):
     item: Id | None = None
     cart: PageCart | None = None
     request_id: Id | None = None
+    in_cart: Annotated[PageCart, Meta(description="Items that no list may show.")] = []
 
     def wanted(self) -> list[PageList]:
         single = self.placement, self.item, self.cart, self.request_id
@@ -92,7 +95,7 @@ class PageEvent(msgspec.Struct, forbid_unknown_fields=True):
     item: Id
     id: Id
     event: EventType = "view"
-    value: Value | None = None
+    value: Annotated[float, Meta(le=MAX_VALUE, description="Negative for a return.")] | None = None
     list_id: ListId | None = None
     order_id: OrderId = None
     age: Annotated[
@@ -113,6 +116,15 @@ class _Identity(NamedTuple):
     @property
     def keys(self) -> tuple[int, int]:
         return id_key(self.session_id), id_key(self.visitor_id)
+
+
+def _is_item(item: Id | None) -> bool:
+    return item is not None and str(item).strip() not in _EMPTY
+
+
+def _is_usable(given: PageEvent) -> bool:
+    is_return = given.value is not None and given.value < 0
+    return _is_item(given.item) and not is_return
 
 
 def _order_of(given: PageEvent) -> Id | None:
@@ -144,6 +156,7 @@ class _Page:
 
     who: _Identity | None
     now: int
+    in_cart: list[Id]
     listed: list[Id] = field(default_factory=list)  # which later lists leave out
     to_log: list[Assignment] = field(default_factory=list)
 
@@ -165,10 +178,11 @@ class PublicRoutes:
 
     def endpoints(self) -> list[Endpoint]:
         return [
-            Endpoint("POST", f"/v1/public/{name}", Access.PUBLIC, handle, body, is_traffic=True)
-            for name, handle, body in (
-                ("recommend", self.recommend_for_page, PageQuery),
-                ("events", self.add_page_events, PageEvents),
+            Endpoint("POST", f"/v1/public/{name}", access, handle, body, is_traffic=True)
+            for name, access, handle, body in (
+                ("recommend", Access.PUBLIC, self.recommend_for_page, PageQuery),
+                ("events", Access.PUBLIC, self.add_page_events, PageEvents),
+                ("order", Access.SANDBOX, self.add_order, PageEvents),
             )
         ]
 
@@ -193,16 +207,18 @@ class PublicRoutes:
         return _Identity(session, given.customer, id_key(visitor))
 
     async def _user(self, query: PageList, who: _Identity | None) -> UserContext:
-        current = [] if query.item is None else [query.item]
+        current = [query.item] if query.item is not None and _is_item(query.item) else []
         if who is None:
             return UserContext(current, query.cart)
+        if query.cart and not current:  # the cart leads, and not what was last viewed
+            return UserContext([], query.cart, *who.keys)
         user = UserContext(current, query.cart, *who.keys, PAUSE)
-        if query.item is not None and await self._lister.is_at(user, query.item):
+        if current and await self._lister.is_at(user, current[0]):
             user.events = []  # its view has arrived first
         return user
 
     async def _make_list(
-        self, asked: PageList, user: UserContext, arm: Arm, listed: list[Id]
+        self, asked: PageList, user: UserContext, arm: Arm, page: _Page
     ) -> PageAnswer:
         if not arm.has_list:
             return PageAnswer([], [], arm.name, no_list=True)
@@ -212,20 +228,18 @@ class PublicRoutes:
         if asked.page:
             options.where = await scheduled(lambda: narrowed(arm, asked.page, writer.catalogue))
         may_repeat = (options.model or writer.searcher.model.name).partition(":")[0] == "recent"
-        if listed and not may_repeat:
-            options.exclude = [*(options.exclude or []), *listed]
-        found = await self._lister.find(user, options, size=len(listed) * _BYTES_PER_ID)
+        left_out = [*page.in_cart, *(asked.cart or []), *([] if may_repeat else page.listed)]
+        cards = await find_cards(self._lister, user, without(options, left_out), writer.catalogue)
         if not may_repeat:
-            listed += found.items
-        fields = [dict(fields) for fields in found.fields or [{}] * len(found)]
-        return PageAnswer(list(map(str, found.items)), fields, arm.name)
+            page.listed += cards
+        return PageAnswer(list(map(str, cards)), list(cards.values()), arm.name)
 
     async def _answer(self, asked: PageList, page: _Page) -> PageAnswer:
         user, anonymous = await self._user(asked, page.who), page.who.anonymous if page.who else 0
         assigned = self._impressions.assign(
             asked.placement, user, page.now, asked.request_id, anonymous
         )
-        answer = await self._make_list(asked, user, assigned.arm, page.listed)
+        answer = await self._make_list(asked, user, assigned.arm, page)
         if page.who:
             answer.list_id = assigned.impression.list_id
             assigned.note_list(page.who.session_id, page.who.visitor_id, answer.items)
@@ -258,7 +272,7 @@ class PublicRoutes:
         await self._service.refresh()
         if who and not who.anonymous:
             await self._robots.watch(client, *who.keys)
-        page = _Page(who, wall_clock())
+        page = _Page(who, wall_clock(), query.in_cart)
         reply: PageAnswer | PageAnswers
         if query.lists is None:
             reply = await self._answer(wanted[0], page)
@@ -273,13 +287,36 @@ class PublicRoutes:
         """Record a page's events, and which lists it showed."""
         given = await call.body(PageEvents, MAX_SMALL_BODY)
         client = self._spend(call, len(given.events) + len(given.seen))
+        return await self._record(call, client, given)
+
+    async def add_order(self, call: Call) -> Accepted:
+        """Record an order from a checkout's sandboxed frame, if the shop has seen its visitor."""
+        given = await call.body(PageEvents, MAX_SMALL_BODY)
+        client = self._spend(call, len(given.events))
+        if given.seen or any(e.event != "purchase" or e.order_id is None for e in given.events):
+            raise InputError("this route takes only purchases that have an order_id")
+        # The origin proves nothing here. The visitor's id does, as other sites cannot read it.
+        _, visitor = self._identity(given).keys
+        await self._service.flush()
+        if not await asyncio.to_thread(self._is_known, visitor):
+            raise HTTPException(403, "this order's visitor has not been on an allowed site")
+        return await self._record(call, client, given)
+
+    def _is_known(self, visitor: int) -> bool:
+        if len(self._service.writer.searcher.records_of(visitor, by_visitor=True)):
+            return True
+        return len(self._service.placements.visits.sessions_of(visitor)) > 0
+
+    async def _record(self, call: Call, client: str, given: PageEvents) -> Accepted:
         who, now = self._identity(given), wall_clock()
-        events = as_report([_event_of(each, who, now) for each in given.events])
+        events = as_report([_event_of(each, who, now) for each in given.events if _is_usable(each)])
         seen = [Impression(each, *who.keys, now, who.anonymous, seen=True) for each in given.seen]
         if self._robots.is_crawler(call):
-            return Accepted(0, 0, len(events))
+            return Accepted(0, 0, len(given.events))
         if who.anonymous:
             await self._service.link(*who.keys, who.anonymous, now)
         else:
             await self._robots.watch(client, *who.keys, events)
-        return await self._recorder.record(events, now, seen)
+        reply = await self._recorder.record(events, now, seen)
+        reply.ignored += len(given.events) - len(events)
+        return reply
