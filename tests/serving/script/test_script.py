@@ -20,7 +20,7 @@ def test_nothing_is_stored_or_recorded_until_consent_or_after_it_is_withdrawn(sh
     page.on("request", lambda request: request.post_data and bodies.append(request.post_data_json))
     page.goto(shop.write("/a", 'nextclick("view", "a"); nextclick("cart", "a", 180)'))
     expect(page.get_by_role("link", name="Lantern €1,299.50")).to_be_visible()
-    assert bodies == [{"lists": [{"placement": shop.placement, "item": "a"}]}]
+    assert bodies == [{"lists": [{"placement": shop.placement, "item": "a"}], "in_cart": ["a"]}]
     assert page.context.storage_state() == {"cookies": [], "origins": []}
     assert shop.counts("requests") == [0]
 
@@ -30,7 +30,8 @@ def test_nothing_is_stored_or_recorded_until_consent_or_after_it_is_withdrawn(sh
     assert shop.events(known) == [("a", "view"), ("a", "cart")]
 
     page.evaluate('nextclick("consent", false); nextclick("view", "b")')
-    until(page, lambda: bodies[-1] == {"lists": [{"placement": shop.placement, "item": "b"}]})
+    anonymous = {"lists": [{"placement": shop.placement, "item": "b"}], "in_cart": ["a"]}
+    until(page, lambda: bodies[-1] == anonymous)
     assert page.context.storage_state() == {"cookies": [], "origins": []}
     assert len(shop.events(known)) == 2
 

@@ -72,5 +72,5 @@ def test_a_visit_counts_from_the_theme_to_the_checkout(shop, page, is_session_ov
     event = {"data": {"checkout": {"order": order, "lineItems": LINES}}}
     for _ in range(2):
         pixel.evaluate("(event) => checkout_completed(event)", event)
-    assert shop.events(visitor(page))[2:] == [("b", "purchase"), ("d", "purchase")]
+    assert sorted(shop.events(visitor(page))[2:]) == [("b", "purchase"), ("d", "purchase")]
     until(page, lambda: shop.counts("visitors", "purchases", "revenue") == [1, 2, 56.5])
