@@ -45,7 +45,7 @@ class Shop:
 
     def results(self, placement, at=-1):
         own = self.held.of(placement)
-        return results_of(own[at], own, self.held.visits.rows)
+        return results_of(own[at], own, self.held.visits.rows, self.now, "EUR")
 
     def total(self, placement, *names):
         arms = self.results(placement).arms.values()
@@ -155,7 +155,7 @@ def test_retries_strangers_and_earlier_purchases():
         shop.do("s", "a", list_id=list_id)
         shop.restart()
     shop.do("s", "b", list_id="invented")
-    shop.do("s", "a", PURCHASE, value=9, ago=HOUR)
+    shop.do("s", "a", PURCHASE, value=9, ago=DAY + HOUR)
     shop.do("stranger", "a", PURCHASE, value=9)
     assert shop.total("home", "lists", "seen", "clicks", "purchases") == [1, 1, 1, 0]
     shop.do("t", "a", list_id=shop.ask("home", None)[1])
@@ -204,7 +204,7 @@ def test_a_winner_and_a_wrong_split_are_put_in_words():
     for n in range(1000):
         if n % {"old": 10, "new": 3}[shop.ask("home", n)[0]] == 0:
             shop.do(n, "a", PURCHASE)
-    assert shop.results("home").verdict.startswith('"new" wins: its conversion is ')
+    assert shop.results("home").verdict.startswith('Switch to "new". Its conversion is ')
     assert shop.results("home").warnings == []
     lopsided = shop.held.running["home"].prefixes[0]
     shop.held.apply([Impression(lopsided, key, 0, shop.now) for key in range(1, 400)])
@@ -226,7 +226,8 @@ def test_storage_is_bounded_and_follows_retention(monkeypatch):
     assert shop.total("home", *names) == shop.total("product", *names) == [1000] * 3 + [2000]
     assert "the latest 150 visitors" in shop.results("product").verdict
     shop.held.retain(START + 7 * DAY)
-    assert shop.total("product", *names) == [300] * 3 + [600]
+    assert shop.total("home", *names) == [300] * 3 + [600]
+    assert shop.total("product", *names) == [1000] * 3 + [2000]
 
 
 @pytest.mark.parametrize(

@@ -103,6 +103,7 @@ def export(
     sessions: str | None = None,
     visitors: str | None = None,
     clicks: bool = False,
+    impressions: bool = False,
     store: Stored = IN_FOLDER,
     threads: Threads = None,
     spark: Spark = None,
@@ -110,7 +111,7 @@ def export(
     listing: Listing = USUAL_LIST,
     reading: Reading = AS_FOUND,
 ) -> None:
-    """Write a list for every item or for given sessions or visitors, or the logged clicks.
+    """Write a list for every item or for given sessions or visitors, or what the service logged.
 
     Args:
         output: A .parquet, .csv or .jsonl file. With --spark, a new folder of Parquet files.
@@ -118,17 +119,22 @@ def export(
         visitors: A log, or a table of customers, for each of whom to write a list. If the table
             has several columns, --visitor names the one with their ids.
         clicks: Write the logged clicks, as a click log.
+        impressions: Write a row for each list that a placement served, in the last 90 days.
     """
     rules: dict[str, Any] = listing.keywords() | {"options": reading}
     if (clicks and (sessions or spark)) or (spark and not sessions):
         raise InputError("--spark needs --sessions, and --clicks goes with neither")
     if visitors and (clicks or spark):
         raise InputError("--visitors goes with neither --clicks nor --spark")
-    if clicks:
+    if impressions and (clicks or sessions or visitors or spark):
+        raise InputError("--impressions goes with none of --clicks, --sessions and --visitors")
+    if clicks or impressions:
+        from nextclick.folder.audit_trail import logged_lists
         from nextclick.folder.export import logged_clicks
         from nextclick.recommender.export import write_frames
 
-        rows = write_frames(logged_clicks(Path(folder), store), output, quoted=True)
+        logged = logged_clicks if clicks else logged_lists
+        rows = write_frames(logged(Path(folder), store), output, quoted=True)
     elif spark:
         if Path(output).exists():
             raise InputError(f"{output} exists; Spark writes a new folder")

@@ -4,12 +4,14 @@ from collections.abc import Iterator
 from itertools import compress
 from pathlib import Path
 
+import msgspec
 import polars as pl
 
 from nextclick.data.event_types import EVENT_TYPES
 from nextclick.data.events import Event, Events
 from nextclick.data.ids import Id, Ids
 from nextclick.errors import InputError
+from nextclick.folder.audit_trail import CountedOrders, ExportedEvent
 from nextclick.folder.opening import open_state
 from nextclick.folder.stores import log_of
 from nextclick.index.clock import NEVER
@@ -17,25 +19,34 @@ from nextclick.progress import notes
 from nextclick.runtime.orders import Orders
 from nextclick.storage.log import START, Cursor, Log
 from nextclick.storage.model_files import manifest_of
-from nextclick.storage.records import KeyedEvent
+from nextclick.storage.records import Arrival, Impression, KeyedEvent
 from nextclick.storage.store import Store
 
-_IDS = "session_id", "item_id", "visitor_id", "order_id"
+_IDS = "session_id", "item_id", "visitor_id", "order_id", "list_id"
 
 
 def _events(log: Log, end: Cursor) -> Iterator[list[Event]]:
+    arrived = 0
     for page in log.pages(START, end):
-        yield [record for record in page.records if type(record) is Event]
+        events: list[Event] = []
+        for record in page.records:
+            if type(record) is Arrival:
+                arrived = max(arrived, record.time)
+            elif type(record) is Event:
+                fields = msgspec.structs.astuple(record)
+                events.append(ExportedEvent(*fields, arrived=max(arrived, record.time)))
+        yield events
 
 
 def _survey(log: Log) -> tuple[pl.Schema, Cursor]:
-    """The columns that the log uses. One holds integers if all its ids are."""
+    """The columns that the log uses, or all if it has lists. One holds integers if its ids are."""
     kinds: dict[str, pl.DataType] = {}
-    has_types = has_values = False
+    has_types = has_values = has_lists = False
     keyed = 0
     for page in log.pages():
         events = [record for record in page.records if type(record) is Event]
         keyed += sum(type(record) is KeyedEvent for record in page.records)
+        has_lists |= any(type(record) is Impression for record in page.records)
         has_types |= any(event.type for event in events)
         has_values |= any(event.value is not None for event in events)
         for name in _IDS:
@@ -51,12 +62,15 @@ def _survey(log: Log) -> tuple[pl.Schema, Cursor]:
     columns = {name: kinds.get(name, pl.String()) for name in _IDS[:2]}
     columns["time"] = pl.Datetime("us", "UTC")
     optional = {
-        "visitor_id": kinds.get("visitor_id"),
-        "event": pl.String() if has_types else None,
-        "value": pl.Float64() if has_values else None,
-        "order_id": kinds.get("order_id"),
+        "visitor_id": ("visitor_id" in kinds, kinds.get("visitor_id", pl.String())),
+        "event": (has_types, pl.String()),
+        "value": (has_values, pl.Float64()),
+        "order_id": ("order_id" in kinds, kinds.get("order_id", pl.String())),
+        "list_id": ("list_id" in kinds, pl.String()),
+        "arrived": (False, columns["time"]),
     }
-    return pl.Schema(columns | {name: kind for name, kind in optional.items() if kind}), page.end
+    columns |= {name: kind for name, (is_used, kind) in optional.items() if is_used or has_lists}
+    return pl.Schema(columns), page.end
 
 
 def _frame(events: list[Event], schema: pl.Schema) -> pl.DataFrame:
@@ -94,5 +108,6 @@ def logged_clicks(folder: Path, store: Store) -> Iterator[pl.DataFrame]:
                 f"{folder} has no logged clicks; if it is served on Redis, give --store"
             )
         schema, end = _survey(log)
+        orders = CountedOrders(log, end)
         for events in _as_learned(folder, log, end):
-            yield _frame(events, schema)
+            yield _frame(list(map(orders.as_counted, events)), schema)

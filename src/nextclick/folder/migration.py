@@ -19,6 +19,7 @@ from nextclick.folder.logged_rows import LoggedRows
 from nextclick.folder.scanning import Logged, scan
 from nextclick.folder.state import State
 from nextclick.placements import Placements
+from nextclick.placements.experiment import Experiment
 from nextclick.placements.visits import AMOUNTS, VISIT
 from nextclick.runtime.statements import WHOLE, Statements
 from nextclick.storage.log import START, Cursor, Log
@@ -134,6 +135,12 @@ def _placements(results: _Results) -> Placements:
     visits = np.zeros(len(old), VISIT)
     for name in _VISIT.names or ():
         visits[name] = old[name]
+    # Version 2 counted no lists or orders. A visit with purchases is taken for one order.
+    visits["orders"] = np.where(visits["session"] == 0, visits["buyers"], visits["purchases"] > 0)
+    for experiment in msgspec.convert(experiments, list[Experiment]):
+        listing = [number for number, arm in enumerate(experiment.arms) if arm.has_list]
+        listed = (visits["experiment"] == experiment.id) & np.isin(visits["arm"], listing)
+        visits["lists"][listed] = visits["requests"][listed]
     arrays["placements_head"] = np.frombuffer(msgspec.json.encode(head), np.uint8)
     return Placements.from_arrays(arrays | {"placements_visits": visits})
 

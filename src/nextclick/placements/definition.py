@@ -6,10 +6,11 @@ from typing import Annotated, Any, Literal, TypeAlias
 
 import msgspec
 from msgspec import Meta
+from xxhash import xxh3_64_hexdigest
 
 from nextclick.errors import InputError
 from nextclick.models.spec import parse_spec
-from nextclick.placements.options import OPTION_NAMES, ServedOptions, Text
+from nextclick.placements.options import OPTION_NAMES, ServedOptions, Text, joined
 from nextclick.retrieval.options import ListOptions
 
 Metric: TypeAlias = Literal["conversion", "revenue", "click_through"]
@@ -18,7 +19,7 @@ MAX_PLACEMENTS, MAX_ARMS = 100, 10
 MAX_PAGE_ATTRIBUTES = 4
 NO_LIST = "none"  # as a model: the shop shows its own widget, or nothing
 ONLY_ARM = "default"
-_NOT_OF_ARMS = ("arms", "metric", "page")
+_NOT_OF_ARMS = ("arms", "baseline", "metric", "page")
 _NAME = re.compile(r"[A-Za-z0-9_][A-Za-z0-9_.-]{0,63}")
 
 
@@ -29,7 +30,7 @@ class ArmDefinition(ServedOptions, kw_only=True):
 
 
 class Definition(ServedOptions, kw_only=True):
-    """A placement: list options, and for an experiment its arms. The first is the baseline."""
+    """A placement: list options, and for an experiment its arms."""
 
     model: Annotated[
         str | None, Meta(description='A model that needs no training, or "none" for no list.')
@@ -40,6 +41,9 @@ class Definition(ServedOptions, kw_only=True):
         Meta(max_length=MAX_PAGE_ATTRIBUTES, description="Attributes that a page may supply."),
     ] = msgspec.field(default_factory=list)
     arms: dict[str, ArmDefinition] | None = None
+    baseline: Annotated[
+        str | None, Meta(description="The arm that others are compared with; by default the first.")
+    ] = None
 
 
 class Arm(msgspec.Struct):
@@ -67,27 +71,48 @@ def _converted(values: dict[str, Any], kind: type[Any], place: str = "") -> Any:
 
 def _shares(given: list[float | None]) -> list[float]:
     """Arms without a share divide what the others leave."""
-    left, unset = 1 - sum(share or 0 for share in given), given.count(None)
+    left, unset = 1 - math.fsum(share or 0 for share in given), given.count(None)
     if left / unset < 0.001 if unset else not math.isclose(left, 0, abs_tol=0.011):
         raise InputError(f"the arms' shares must add up to 1, and those given make {1 - left:g}")
     shares = [share or left / unset for share in given]
-    return [share / sum(shares) for share in shares]
+    return [share / math.fsum(shares) for share in shares]
+
+
+def with_baseline(definition: dict[str, Any]) -> dict[str, Any]:
+    """A valid definition as it is kept: it names its baseline, as JSON's keys have no order."""
+    if not definition.get("arms"):
+        return {name: value for name, value in definition.items() if name != "baseline"}
+    return definition | {"baseline": definition.get("baseline") or next(iter(definition["arms"]))}
+
+
+def etag_of(definition: dict[str, Any]) -> str:
+    content = msgspec.json.encode(with_baseline(definition), order="sorted")
+    return f'"{xxh3_64_hexdigest(content)}"'
+
+
+def _with_changes(own: dict[str, Any], change: dict[str, Any]) -> dict[str, Any]:
+    return own | {name: joined(name, own.get(name), value) for name, value in change.items()}
 
 
 def arms_of(definition: dict[str, Any]) -> list[Arm]:
-    """Each arm with all of its options. A placement without an experiment has one."""
+    """Each arm with all of its options, the baseline first. A placement without an experiment has one."""
     own = {name: value for name, value in definition.items() if name not in _NOT_OF_ARMS}
-    page = _converted(definition | {"arms": None}, Definition).page
+    whole = _converted(definition | {"arms": None}, Definition)
+    page, baseline = whole.page, whole.baseline
     changes = definition.get("arms")
     if changes is None:
         changes = {ONLY_ARM: {}}
     elif not isinstance(changes, dict) or not 2 <= len(changes) <= MAX_ARMS:
         raise InputError(f'"arms" names 2 to {MAX_ARMS} arms, as in {{"a": {{}}, "b": {{"n": 4}}}}')
+    elif baseline is not None:
+        if baseline not in changes:
+            raise InputError(f"the baseline {baseline[:70]!r} is not one of the arms")
+        changes = {baseline: changes[baseline]} | changes
     parsed: dict[str, ArmDefinition] = {}
     for name, change in changes.items():
         check_name(name, "an arm")
         _converted(change, ArmDefinition, f"the arm {name!r}: ")
-        parsed[name] = _converted(own | change, ArmDefinition)
+        parsed[name] = _converted(_with_changes(own, change), ArmDefinition)
     shares, arms = _shares([arm.share for arm in parsed.values()]), []
     for (name, arm), share in zip(parsed.items(), shares, strict=True):
         options = ListOptions(**{key: getattr(arm, key) for key in OPTION_NAMES})

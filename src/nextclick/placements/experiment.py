@@ -8,9 +8,15 @@ from typing import Any
 import msgspec
 from xxhash import xxh3_64_intdigest
 
-from nextclick.placements.definition import Arm, Metric, arms_of
+from nextclick.placements.definition import Arm, Metric, arms_of, with_baseline
+from nextclick.retrieval.options import ListOptions
 
 PREFIX = 9  # a list's id starts with 8 hex digits for its experiment, and one for its arm
+
+
+def _listing(arm: Arm) -> tuple[bool, ListOptions]:
+    """What decides an arm's items."""
+    return arm.has_list, msgspec.structs.replace(arm.options, fields=None)
 
 
 class Experiment(msgspec.Struct, dict=True):
@@ -22,6 +28,7 @@ class Experiment(msgspec.Struct, dict=True):
     definition: dict[str, Any]
     started: int
     ended: int | None = None
+    kept: str | None = None  # the arm that the placement went on with
 
     @cached_property
     def arms(self) -> list[Arm]:
@@ -31,6 +38,15 @@ class Experiment(msgspec.Struct, dict=True):
     def metric(self) -> Metric:
         metric: Metric = self.definition.get("metric", "conversion")
         return metric
+
+    @property
+    def saved(self) -> dict[str, Any]:
+        """The definition as the routes give it."""
+        return with_baseline(self.definition)
+
+    @property
+    def is_comparing(self) -> bool:
+        return self.ended is None and len(self.arms) > 1
 
     @cached_property
     def prefixes(self) -> list[str]:
@@ -56,7 +72,21 @@ class Experiment(msgspec.Struct, dict=True):
             return True
         return self._compared() == other._compared()
 
-    def _compared(self) -> tuple[Metric, list[Arm]]:
-        replace = msgspec.structs.replace
-        arms = [replace(arm, options=replace(arm.options, fields=None)) for arm in self.arms]
-        return self.metric, arms
+    def _compared(self) -> tuple[Any, ...]:
+        arms = {arm.name: (arm.share, arm.page, _listing(arm)) for arm in self.arms}
+        return self.metric, self.arms[0].name, arms
+
+    def continued_by(self, other: "Experiment") -> "Experiment":
+        """With the other's definition. Figures and draws go by the arms' order, so that stays."""
+        definition = dict(other.definition)
+        if len(self.arms) > 1:
+            definition["arms"] = {name: definition["arms"][name] for name in self.saved["arms"]}
+            definition["baseline"] = self.arms[0].name
+        return msgspec.structs.replace(self, definition=definition)
+
+    def ended_by(self, other: "Experiment") -> "Experiment":
+        kept = None
+        if len(other.arms) == 1:
+            alike = (arm.name for arm in self.arms if _listing(arm) == _listing(other.arms[0]))
+            kept = next(alike, None)
+        return msgspec.structs.replace(self, ended=other.started, kept=kept)

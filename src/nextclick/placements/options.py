@@ -26,11 +26,19 @@ class ServedOptions(ListOptions, kw_only=True):
 OPTION_NAMES = ListOptions.__struct_fields__
 
 
+def joined(name: str, held: Any, given: Any) -> Any:
+    """An option once an arm or a request has given it. Rules join, so none is lifted by mistake."""
+    if name in ("exclude", "boost"):
+        return (held or []) + given if given else held
+    if name in ("where", "at_most", "pin"):
+        return (held or {}) | given if given else held
+    return given
+
+
 def with_changes(options: ListOptions, changes: dict[str, Any]) -> ListOptions:
-    """A request's rules join the placement's, so that a page cannot lift them by accident."""
-    merged = {name: value for name, value in changes.items() if value is not None}
-    for name in merged.keys() & {"exclude", "boost"}:
-        merged[name] = (getattr(options, name) or []) + merged[name]
-    for name in merged.keys() & {"where", "at_most", "pin"}:
-        merged[name] = (getattr(options, name) or {}) | merged[name]
+    merged = {
+        name: joined(name, getattr(options, name), value)
+        for name, value in changes.items()
+        if value is not None
+    }
     return msgspec.structs.replace(options, **merged)

@@ -3,8 +3,14 @@
 import msgspec
 
 from nextclick.data.events import Event
-from nextclick.placements.visits import Visits
+from nextclick.data.ids import id_key
+from nextclick.data.units import MINUTE
 from nextclick.runtime.orders import ORDER_WINDOW
+
+
+def order_of(event: Event) -> int:
+    """A purchase's order. Without order ids, a session's purchases of one minute make one."""
+    return event.order or id_key(f"{event.session} {event.time // MINUTE}")
 
 
 class CountedLine(msgspec.Struct, array_like=True, gc=False):
@@ -18,19 +24,26 @@ class CountedLine(msgspec.Struct, array_like=True, gc=False):
     credited: list[int] = []  # and is credited
     first_report: int = 0
 
+    @classmethod
+    def of(cls, event: Event) -> "CountedLine":
+        value = event.value or 0.0
+        return cls(event.time, event.report, event.is_public, value, first_report=event.report)
+
     def is_repeated_by(self, event: Event) -> bool:
         return event.report != self.first_report and abs(event.time - self.time) <= ORDER_WINDOW
 
-    def revalue(self, event: Event, visits: Visits) -> None:
-        """Take a repeat's value, if it comes from the first report with a key after a page's."""
+    def revalue(self, event: Event) -> float:
+        """Take a repeat's value, if it comes from the first report with a key after a page's.
+
+        Gives what that adds.
+        """
         if event.is_public or event.value is None:
-            return
+            return 0.0
         if self.is_public:
-            value = event.value
-        elif event.report == self.report:  # a further line of that report
-            value = self.value + event.value
-        else:
-            return
-        visits.add_amount("revenue", self.visits, value - self.value)
-        visits.add_amount("credited_revenue", self.credited, value - self.value)
-        self.report, self.is_public, self.value = event.report, False, value
+            added = event.value - self.value
+            self.report, self.is_public, self.value = event.report, False, event.value
+            return added
+        if event.report != self.report:
+            return 0.0
+        self.value += event.value  # a further line of that report
+        return event.value

@@ -16,10 +16,16 @@ def limit_of(amounts: Array, times: float) -> float:
 
 
 def cap_revenue(rows: Array, among: Array | bool = True) -> Array:
-    """Cap the revenue of these visits in place, and give which of them that changed."""
-    is_visit = rows["session"] != 0
-    limit = limit_of(rows["revenue"][is_visit], IMPLAUSIBLE)
-    capped: Array = is_visit & among & (rows["revenue"] > limit)
+    """Cap the revenue of these visits in place, and give which of them that changed.
+
+    A day's limit rests on the visits up to that day, so that later ones do not move it.
+    """
+    paid = np.flatnonzero((rows["session"] != 0) & (rows["revenue"] > 0))
+    days, revenue = rows["day"][paid], rows["revenue"][paid]
+    limits = np.full(len(rows), np.inf)
+    for day in np.unique(days[revenue > IMPLAUSIBLE * revenue.min(initial=np.inf)]):
+        limits[paid[days == day]] = limit_of(revenue[days <= day], IMPLAUSIBLE)
+    capped: Array = among & (rows["revenue"] > limits)
     for name in AMOUNTS:
-        rows[name][capped] = np.minimum(rows[name][capped], limit)
+        rows[name][capped] = np.minimum(rows[name][capped], limits[capped])
     return capped

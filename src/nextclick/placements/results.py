@@ -7,13 +7,12 @@ import msgspec
 import numpy as np
 
 from nextclick.data.timestamps import EPOCH
+from nextclick.data.units import DAY
 from nextclick.jit import Array
 from nextclick.placements.definition import Metric
 from nextclick.placements.experiment import Experiment
 from nextclick.placements.outliers import IMPLAUSIBLE, LARGE, cap_revenue, limit_of
 from nextclick.placements.statistics import (
-    NEGLIGIBLE_LIFT,
-    Decision,
     Estimate,
     Sample,
     Status,
@@ -22,13 +21,10 @@ from nextclick.placements.statistics import (
     estimate,
     split_is_off,
 )
+from nextclick.placements.verdict import Advice, Verdict
 from nextclick.placements.visits import AMOUNTS, COUNTS, by_day
 
-_WORDS: dict[Metric, str] = {
-    "conversion": "conversion",
-    "revenue": "revenue per visitor",
-    "click_through": "click-through",
-}
+_RECENT_DAYS = 14  # over which the present traffic is measured
 
 
 class Counts(msgspec.Struct, kw_only=True):
@@ -41,7 +37,8 @@ class Counts(msgspec.Struct, kw_only=True):
     seen: int
     clicks: int
     carts: int
-    purchases: int
+    orders: int
+    purchases: int  # the lines of those orders
     revenue: float
     credited_carts: int
     credited_purchases: int
@@ -85,6 +82,13 @@ class Results(msgspec.Struct):
     status: Status
     winner: str | None
     more_visitors: int | None
+    advice: Advice | None  # only while arms are being compared
+    more_days: int | None
+    challenger: str | None  # the best arm besides the baseline
+    gain_per_month: Estimate | None  # the challenger's revenue over the baseline's
+    revenue_is_proven: bool  # whether that is surely above zero
+    currency: str | None
+    kept: str | None
     warnings: list[str]
     arms: dict[str, ArmResult]
     experiments: list[Period]
@@ -96,10 +100,10 @@ def as_datetime(time: int) -> datetime:
     return EPOCH + timedelta(microseconds=time)
 
 
-def _counts(sums: Array, has_list: bool) -> dict[str, Any]:
+def _counts(sums: Array) -> dict[str, Any]:
     counts = {name: int(sums[name].sum()) for name in (*COUNTS, "visitors", "buyers")}
     amounts = {name: round(float(sums[name].sum()), 6) for name in AMOUNTS}
-    return {**counts, **amounts, "lists": counts["requests"] * has_list}
+    return counts | amounts
 
 
 def days_of(sums: Array, experiments: list[Experiment]) -> list[Day]:
@@ -108,8 +112,9 @@ def days_of(sums: Array, experiments: list[Experiment]) -> list[Day]:
     for row in sums:
         if experiment := by_id.get(int(row["experiment"])):
             arm, day = experiment.arms[row["arm"]], EPOCH.date() + timedelta(int(row["day"]))
-            counts = _counts(row, arm.has_list)
-            days.append(Day(day=day, experiment=experiment.number, arm=arm.name, **counts))
+            counts = _counts(row)
+            if any(counts.values()):
+                days.append(Day(day=day, experiment=experiment.number, arm=arm.name, **counts))
     return sorted(days, key=lambda day: (day.day, day.experiment))
 
 
@@ -133,29 +138,12 @@ def _samples(rows: Array, own: Array, count: int) -> dict[Metric, list[Sample]]:
     return samples_of(rows["arm"][own][firsts], count, totals)
 
 
-def _verdict(experiment: Experiment, decision: Decision, samples: list[Sample]) -> str:
-    names, metric = [f'"{arm.name}"' for arm in experiment.arms], _WORDS[experiment.metric]
-    if decision.status == "no_experiment":
-        return "There is nothing to compare, as this placement has no arms."
-    if decision.winner == 0:
-        return f"The baseline {names[0]} wins: its {metric} is higher than every other arm's."
-    comparisons = compare(samples)
-    if decision.winner:
-        lift = comparisons[decision.winner - 1].lift()
-        size = "higher" if lift.value is None else f"{lift.value:.1%} higher"
-        likely = "" if lift.low is None else f" (between {lift.low:.1%} and {lift.high:.1%})"
-        return f"{names[decision.winner]} wins: its {metric} is {size} than {names[0]}'s{likely}."
-    worse = "".join(
-        f" {name} is worse than {names[0]}."
-        for name, each in zip(names[1:], comparisons, strict=True)
-        if each.sign < 0
-    )
-    if decision.status == "no_difference":
-        most = f"{NEGLIGIBLE_LIFT:.0%} or more"
-        return f"No winner: no arm's {metric} is higher than {names[0]}'s by {most}.{worse}"
-    if experiment.ended:
-        return f"It ended too early to tell the arms apart on {metric}.{worse}"
-    return f"It is too early: about {decision.more_visitors:,} more visitors are needed.{worse}"
+def _daily_visitors(experiment: Experiment, sums: Array, now: int) -> float:
+    """How many have joined a day, lately. Its first hours count as a whole day."""
+    end = experiment.ended or now
+    start = max(experiment.started, (end // DAY - _RECENT_DAYS) * DAY)
+    visitors = int(sums["visitors"][sums["day"] >= start // DAY].sum())
+    return visitors / max((end - start) / DAY, 1)
 
 
 def _warnings(experiment: Experiment, visitors: list[int], held: int, capped: int) -> list[str]:
@@ -184,18 +172,23 @@ def _period(experiment: Experiment) -> Period:
     return Period(experiment.number, as_datetime(experiment.started), ended, names)
 
 
-def results_of(experiment: Experiment, experiments: list[Experiment], visits: Array) -> Results:
+def results_of(
+    experiment: Experiment,
+    experiments: list[Experiment],
+    visits: Array,
+    now: int,
+    currency: str | None = None,
+) -> Results:
     """The results of one of a placement's experiments. It reads every visit, so it is slow."""
     rows = visits[np.isin(visits["experiment"], [each.id for each in experiments])]
     capped = cap_revenue(rows)
     own, sums, arms = rows["experiment"] == experiment.id, by_day(rows), experiment.arms
+    own_sums = sums[sums["experiment"] == experiment.id]
     samples = _samples(rows, own & (rows["member"] != 0), len(arms))
     lifts = [[each.lift() for each in compare(metric)] for metric in samples.values()]
     totals = {
         arm.name: ArmResult(
-            **_counts(
-                sums[(sums["experiment"] == experiment.id) & (sums["arm"] == at)], arm.has_list
-            ),
+            **_counts(own_sums[own_sums["arm"] == at]),
             share=arm.share,
             conversion=estimate(samples["conversion"][at]),
             revenue_per_visitor=estimate(samples["revenue"][at]),
@@ -206,6 +199,7 @@ def results_of(experiment: Experiment, experiments: list[Experiment], visits: Ar
     }
     primary, period = samples[experiment.metric], _period(experiment)
     decision = decide(primary, [arm.share for arm in arms])
+    verdict = Verdict(experiment, decision, samples, _daily_visitors(experiment, own_sums, now))
     visitors, held = [arm.visitors for arm in totals.values()], sum(s.visitors for s in primary)
     warnings = _warnings(experiment, visitors, held, int(np.count_nonzero(capped & own)))
     return Results(
@@ -214,10 +208,17 @@ def results_of(experiment: Experiment, experiments: list[Experiment], visits: Ar
         started=period.started,
         ended=period.ended,
         metric=experiment.metric,
-        verdict=" ".join([_verdict(experiment, decision, primary), *warnings]),
+        verdict=" ".join([verdict.words(currency), *warnings]),
         status=decision.status,
         winner=None if decision.winner is None else arms[decision.winner].name,
         more_visitors=None if experiment.ended else decision.more_visitors,
+        advice=verdict.advice,
+        more_days=verdict.more_days,
+        challenger=arms[verdict.challenger].name if verdict.challenger else None,
+        gain_per_month=verdict.gain_per_month,
+        revenue_is_proven=verdict.revenue_sign > 0,
+        currency=currency,
+        kept=experiment.kept if verdict.challenger else None,
         warnings=warnings,
         arms=totals,
         experiments=list(map(_period, experiments)),

@@ -9,9 +9,11 @@ from nextclick.jit import Array
 
 COUNTS = (
     "requests",
+    "lists",
     "seen",
     "clicks",
     "carts",
+    "orders",
     "purchases",
     "credited_carts",
     "credited_purchases",
@@ -28,12 +30,14 @@ VISIT = np.dtype(
         *((name, np.uint32) for name in ("experiment", *COUNTS)),
         # Only rows that sum up many members, who are no longer held, have these two.
         *((name, np.uint32) for name in ("visitors", "buyers")),
+        # Whether the member was counted as these on a day that retention has dropped.
+        *((name, np.uint32) for name in ("in_visitors", "in_buyers")),
         ("day", np.int32),
         ("arm", np.int32),
         ("serial", np.int64),
     ]
 )
-_NO_COUNTS = (0,) * (len(COUNTS) + 2)
+_NO_COUNTS = (0,) * (len(COUNTS) + 4)
 _SPREAD = 0x7FFFFFED  # times an experiment's id, it still fits a key
 NO_ROW = -1
 
@@ -123,6 +127,7 @@ class Visits:
     def continued(self, row: int, session: int, visitor: int, time: int) -> int:
         """The row of the same member for this session and day: the given one, or a new one."""
         column = self.column
+        time = max(time, column["day"][row] * DAY)
         if (
             column["session"][row] == session
             and column["day"][row] == time // DAY
@@ -133,12 +138,13 @@ class Visits:
         experiment, arm, member, joined = same
         return self.add(experiment, arm, member, joined, session, visitor, time)
 
-    def add_amount(self, name: str, serials: list[int], amount: float) -> None:
-        """To each of these rows that is still held."""
-        column = self.column
+    def add_amount(self, name: str, serials: list[int], amount: float, time: int) -> None:
+        """To each of these visits that is still held, on the day of this time."""
         for serial in serials:
+            column = self.column
             row = bisect_left(column["serial"], serial, hi=self.count)
             if row < self.count and column["serial"][row] == serial and column["session"][row]:
+                row = self.continued(row, column["session"][row], column["visitor"][row], time)
                 self._rows[name][row] += amount
 
     def sessions_of(self, visitor: int) -> Array:
@@ -166,6 +172,15 @@ class Visits:
         self._visitors.later.update(zip(keys[::-1].tolist(), others[::-1].tolist(), strict=True))
 
 
+def without_rows(rows: Array, dropped: Array) -> Array:
+    """The other rows, in which nobody counts again as a visitor or a buyer."""
+    gone, kept = rows[dropped], rows[~dropped]
+    buyers = gone["member"][(gone["purchases"] > 0) | (gone["in_buyers"] > 0)]
+    kept["in_visitors"][np.isin(kept["member"], gone["member"])] = 1
+    kept["in_buyers"][np.isin(kept["member"], buyers)] = 1
+    return kept
+
+
 def by_day(rows: Array) -> Array:
     """Sums by day, experiment and arm. A member counts on their first day, and first purchase."""
     groups = (rows["day"].astype(np.int64) << 32 | rows["experiment"]) << 4 | rows["arm"]
@@ -179,5 +194,6 @@ def by_day(rows: Array) -> Array:
     for name, among in (("visitors", True), ("buyers", rows["purchases"] > 0)):
         chosen = order[((rows["member"] != 0) & among)[order]]
         chosen = chosen[np.unique(rows["member"][chosen], return_index=True)[1]]
+        chosen = chosen[rows[f"in_{name}"][chosen] == 0]
         sums[name] += np.bincount(groups[chosen], minlength=len(sums)).astype(np.uint32)
     return sums

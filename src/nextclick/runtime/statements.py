@@ -49,7 +49,7 @@ def _subject(statement: Statement) -> tuple[Any, ...]:
             return ItemChange, str(statement.item_id), *sorted(statement.attributes)
         case ItemTable():
             return (ItemTable,)
-        case PlacementChange():
+        case PlacementChange(if_match=None):  # one with a condition may have been refused
             return PlacementChange, statement.name
         case RobotVerdict():
             return RobotVerdict, statement.visitor

@@ -43,7 +43,9 @@ class _PastSite:
         searcher = writer.searcher_for(arm.options.model)
         events = [(event.item_id, EVENT_TYPES[event.type]) for event in earlier]
         found = searcher.recommend(UserContext(events, None, *keys), arm.options)
-        self.records.append(Impression(list_id, *keys, at.time))
+        shown = Impression(list_id, *keys, at.time, items=list(found.items))
+        shown.session_id, shown.visitor_id = at.session_id, at.visitor_id
+        self.records.append(shown)
         if seen:
             self.records.append(Impression(list_id, *keys, at.time, seen=True))
         return list_id, found.items

@@ -10,7 +10,16 @@ from starlette.exceptions import HTTPException
 
 from nextclick.data.timestamps import wall_clock
 from nextclick.errors import InputError
-from nextclick.placements.definition import MAX_PLACEMENTS, Arm, Definition, arms_of, check_name
+from nextclick.placements.currency import currency_of
+from nextclick.placements.definition import (
+    MAX_PLACEMENTS,
+    Arm,
+    Definition,
+    arms_of,
+    check_name,
+    etag_of,
+    with_baseline,
+)
 from nextclick.placements.results import Counts, Day, Results, results_of
 from nextclick.runtime.writer import Writer
 from nextclick.serving.http.call import Call, Endpoint
@@ -59,6 +68,19 @@ def _as_csv(days: list[Day]) -> bytes:
     return text.getvalue().encode()
 
 
+def _if_match(call: Call) -> list[str] | None:
+    """A proxy that compresses a reply marks its ETag as weak, though the definition is the same."""
+    header = call.headers.get(b"if-match")
+    if header is None:
+        return None
+    return [etag.strip().removeprefix("W/") for etag in header.decode("latin-1").split(",")]
+
+
+def _with_etag(call: Call, definition: dict[str, Any]) -> dict[str, Any]:
+    call.reply_headers.append((b"etag", etag_of(definition).encode()))
+    return definition
+
+
 class PlacementRoutes:
     def __init__(self, service: Service, impressions: Impressions) -> None:
         self._service, self._experiment = service, impressions.experiment
@@ -74,12 +96,22 @@ class PlacementRoutes:
             Endpoint("GET", f"{one}/results.csv", admin, self.export_results, media="text/csv"),
         ]
 
+    async def _change(self, call: Call, definition: dict[str, Any] | None) -> None:
+        """Another process may log a change first, so the log's order has the last word."""
+        service = self._service
+        change = PlacementChange(call.path_id, definition, wall_clock(), _if_match(call))
+        if service.placements.matches(change.name, change.if_match):
+            await service.append([change])
+            if change.time not in service.placements.refused:
+                return
+        raise HTTPException(412, "the placement was changed elsewhere since you read it")
+
     async def list_placements(self, call: Call) -> AllPlacements:
         """Every placement's definition."""
         await self._service.refresh()
         self._service.check_ready()
         running = self._service.placements.running
-        return AllPlacements({name: running[name].definition for name in sorted(running)})
+        return AllPlacements({name: running[name].saved for name in sorted(running)})
 
     async def put_placement(self, call: Call) -> dict[str, Any]:
         """Save a placement. Changing its arms or its metric starts a new experiment."""
@@ -90,20 +122,22 @@ class PlacementRoutes:
         await asyncio.to_thread(_check, service.writer, definition)
         if len(service.placements.running.keys() | {name}) > MAX_PLACEMENTS:
             raise InputError(f"there are {MAX_PLACEMENTS} placements already; delete one first")
-        await service.append([PlacementChange(name, definition, wall_clock())])
+        definition = with_baseline(definition)
+        await self._change(call, definition)
         if note := _note_on(service.writer, arms_of(definition)):  # the body can be saved again
             call.reply_headers.append((b"nextclick-note", note.encode()))
-        return definition
+        return _with_etag(call, definition)
 
     async def get_placement(self, call: Call) -> dict[str, Any]:
-        """A placement's definition, as it was saved."""
+        """A placement's definition, as it was saved, with an ETag for If-Match."""
         await self._service.refresh()
-        return self._experiment(call.path_id).definition
+        return _with_etag(call, self._experiment(call.path_id).saved)
 
     async def delete_placement(self, call: Call) -> Deleted:
         """Delete a placement, with its results."""
-        await self.get_placement(call)
-        await self._service.append([PlacementChange(call.path_id, None, wall_clock())])
+        await self._service.refresh()
+        self._experiment(call.path_id)  # it must exist
+        await self._change(call, None)
         return Deleted(True)
 
     async def get_results(self, call: Call) -> Results:
@@ -117,7 +151,10 @@ class PlacementRoutes:
             if not (numbered := [each for each in experiments if each.number == number]):
                 raise HTTPException(404, f"this placement has no experiment {number}")
             chosen = numbered[0]
-        results = await asyncio.to_thread(results_of, chosen, experiments, placements.visits.rows)
+        rows, currency = placements.visits.rows, currency_of(self._service.writer.catalogue)
+        results = await asyncio.to_thread(
+            results_of, chosen, experiments, rows, wall_clock(), currency
+        )
         results.note = _note_on(self._service.writer, chosen.arms)
         return results
 
