@@ -10,10 +10,17 @@ from nextclick.data.ids import id_key
 from nextclick.data.units import DAY, HOUR
 from nextclick.errors import InputError
 from nextclick.placements import Placements, placements
-from nextclick.placements.definition import arms_of
+from nextclick.placements.definition import arms_of, etag_of, keeping
 from nextclick.placements.results import results_of
 from nextclick.serving.http.events import keys_of
-from nextclick.storage.records import Erasure, Impression, PlacementChange, SignIn
+from nextclick.storage.records import (
+    Arrival,
+    Erasure,
+    Impression,
+    PlacementChange,
+    RobotVerdict,
+    SignIn,
+)
 
 START = 20_000 * DAY
 SPLIT = {"arms": {"old": {"model": "none"}, "new": {}}}
@@ -45,7 +52,7 @@ class Shop:
 
     def results(self, placement, at=-1):
         own = self.held.of(placement)
-        return results_of(own[at], own, self.held.visits.rows, self.now, "EUR")
+        return results_of(own[at], own, self.held.visits_of_people(), self.now, "EUR")
 
     def total(self, placement, *names):
         arms = self.results(placement).arms.values()
@@ -230,6 +237,140 @@ def test_storage_is_bounded_and_follows_retention(monkeypatch):
     assert shop.total("product", *names) == [1000] * 3 + [2000]
 
 
+@pytest.mark.parametrize("seed", range(10))
+def test_nothing_that_happens_later_changes_a_past_day(seed):
+    draw, shop, past = random.Random(seed), Shop(home={}), {}
+    for day in range(1, 12):
+        shop.now = START + day * DAY
+        for _ in range(40):
+            shop.now += HOUR // 2
+            who, step = f"v{draw.randrange(12)}", draw.random()
+            if step < 0.05:
+                shop.save("home", draw.choice([{}, {"model": "none"}, SPLIT]))
+            elif step < 0.4:
+                shop.do(who, "a", list_id=shop.ask("home", who, who)[1])
+            elif step < 0.95:
+                time = shop.now - draw.choice([0, HOUR, 3 * DAY])
+                event = Event(who, "a", time, None, PURCHASE, who, draw.choice([9, day**3, 1e9]))
+                event.order_id, event.report = f"{who} {draw.randrange(4)}", shop.now
+                event.is_public = draw.random() < 0.6
+                shop.held.apply([Arrival(shop.now), event])
+            else:
+                shop.restart()
+        days = {(each.day, each.experiment, each.arm): each for each in shop.results("home").days}
+        assert {key: days[key] for key in days if key[0] in {key[0] for key in past}} == past
+        past = days
+    assert len(past) >= 11
+
+
+def test_retention_moves_nobody_to_a_later_day():
+    shop = Shop(home={})
+    for _ in range(3):
+        shop.now += DAY
+        shop.ask("home", "s")
+        shop.do("s", "a", PURCHASE, value=5)
+    days = shop.results("home").days
+    for dropped in (1, 2):
+        shop.held.retain(START + (dropped + 1) * DAY)
+        assert shop.results("home").days == days[dropped:]
+
+
+@pytest.mark.parametrize("slow", [90_000_000, HOUR // 2, 8 * HOUR])
+def test_a_purchase_with_a_slow_clock_counts_on_the_day_that_it_arrives(slow):
+    shop = Shop(home={})
+    shop.do("s", "a", list_id=shop.ask("home", "s")[1])
+    shop.held.apply([Arrival(shop.now + DAY)])
+    for item in "ab":
+        shop.do("s", item, PURCHASE, value=5, ago=slow)
+    found = [(d.orders, d.purchases, d.credited_revenue) for d in shop.results("home").days]
+    assert found == [(0, 0, 0), (1, 2, 5)]
+
+
+def test_a_click_earns_credit_after_an_experiment_starts():
+    shop = Shop(home={})
+    for session in "st":
+        shop.do(session, "a", list_id=shop.ask("home", session)[1])
+    shop.save("home", SPLIT)
+    shop.ask("home", "t")
+    shop.restart()
+    for session in "st":
+        shop.do(session, "a", PURCHASE, value=5)
+    before = shop.results("home", 0).arms["default"]
+    assert (before.credited_revenue, before.revenue) == (10, 0)
+    assert shop.total("home", "credited_revenue", "revenue") == [0, 5]
+
+
+def test_the_order_of_keys_changes_nothing():
+    arms = {"now": {}, "z": {"n": 3}, "2027": {"n": 4}}
+    shop = Shop(home={"arms": arms})
+    given, first = [shop.ask("home", n)[0] for n in range(30)], shop.held.running["home"].saved
+    shop.save("home", first | {"arms": dict(sorted(arms.items()))})
+    shop.restart()
+    assert [shop.ask("home", n)[0] for n in range(30)] == given
+    assert (shop.results("home").experiment, list(shop.results("home").arms)) == (1, list(arms))
+    assert etag_of(shop.held.running["home"].saved) == etag_of(first)
+
+
+def test_an_arms_rules_join_the_placements_and_keeping_it_is_noted():
+    arms = {"all": {}, "hats": {"share": 0.5, "where": {"category": "Hats"}, "exclude": [2]}}
+    definition = {"where": {"price": {"max": 9}}, "exclude": [1], "arms": arms}
+    kept = keeping(definition, "hats")
+    assert kept == {"where": {"price": {"max": 9}, "category": "Hats"}, "exclude": [1, 2]}
+    assert arms_of(definition)[1].options == arms_of(kept)[0].options
+    shop = Shop(home=definition)
+    shop.save("home", kept)
+    shop.save("home", {})
+    ended = shop.results("home", 0)
+    assert (ended.kept, ended.advice, '"hats" was kept' in ended.verdict) == ("hats", None, True)
+
+
+def test_of_two_changes_to_one_version_the_first_in_the_log_holds():
+    shop, etags = Shop(home={}), [etag_of({})]
+    changes = [(START + 9, {"n": 1}), (START + 8, {"n": 2}), (START + 10, None)]
+    shop.held.apply(PlacementChange("home", new, time, etags) for time, new in changes)
+    shop.restart()
+    assert shop.held.running["home"].saved == {"n": 1}
+    assert shop.held.refused == [START + 8, START + 10]
+
+
+def test_a_robot_leaves_the_figures_and_returns_when_restored():
+    shop = Shop(home=SPLIT)
+    for who in ("person", "robot"):
+        shop.ask("home", who, who)
+        shop.do(who, "a", PURCHASE, who, 5)
+    for is_robot, expected in ((True, [1, 1, 5]), (False, [2, 2, 10])):
+        shop.now += 1
+        shop.held.apply([RobotVerdict(id_key("robot"), shop.now, is_robot, "", 0)])
+        shop.restart()
+        assert shop.total("home", "visitors", "orders", "revenue") == expected
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "advice", "words"),
+    [
+        ((10, 30), (5, 30), "switch", "EUR a month (between +"),
+        ((10, 30), (5, 15), "switch", "conversion is proven, and one in revenue is not"),
+        ((10, 30), (5, 5), "switch", "but so is a loss of revenue"),
+        ((5, 30), (10, 30), "stop", 'Stop, and keep "old".'),
+        ((50, 30), (50, 30), "wait", "more days."),
+    ],
+)
+def test_the_verdict_is_in_money_and_time(old, new, advice, words):
+    shop, sizes = Shop(home=SPLIT), Counter()
+    for n in range(4000):
+        shop.now += DAY // 400
+        sizes[arm := shop.ask("home", n)[0]] += 1
+        one_in, value = {"old": old, "new": new}[arm]
+        if sizes[arm] % one_in == 0:
+            shop.do(n, "a", PURCHASE, value=value)
+    results = shop.results("home")
+    assert (results.advice, words in results.verdict) == (advice, True)
+    gain, expected = results.gain_per_month, 400 * 30 * (new[1] / new[0] - old[1] / old[0])
+    assert gain.low < gain.value == pytest.approx(expected, abs=300)
+    assert results.revenue_is_proven == (gain.low > 0)
+    assert results.more_days == (results.more_visitors and -(-results.more_visitors // 400))
+
+
 @pytest.mark.parametrize(
     ("definition", "named"),
     [
@@ -238,6 +379,7 @@ def test_storage_is_bounded_and_follows_retention(monkeypatch):
         ({"metric": "joy"}, "joy"),
         ({"model": "magic"}, "magic"),
         ({"share": 1}, "share"),
+        (SPLIT | {"baseline": "older"}, "older"),
         ({"arms": {"a": {}}}, "2 to 10"),
         ({"arms": {"a": {}, "=b": {}}}, "=b"),
         ({"arms": {"a": {}, "b": 3}}, "'b'"),

@@ -165,7 +165,7 @@ def _frames(state: State, log: Log) -> Iterator[pl.DataFrame]:
                 retried.add(record.list_id)
             if record.items is None:
                 older += 1
-            else:
+            elif record.visitor not in state.placements.robots:
                 rows.append(_row(record, state, ids))
         yield pl.DataFrame(rows, _LISTS)
     if older:
@@ -173,7 +173,7 @@ def _frames(state: State, log: Log) -> Iterator[pl.DataFrame]:
 
 
 def logged_lists(folder: Path, store: Store) -> Iterator[pl.DataFrame]:
-    """A row for each request that a placement answered. A retry has none."""
+    """A row for each request that a placement answered. Retries and robots have none."""
     with log_of(folder, store) as log:
         if log is None:
             raise InputError(f"{folder} has no log; if it is served on Redis, give --store")

@@ -15,11 +15,12 @@ from nextclick.folder.audit_trail import CountedOrders, ExportedEvent
 from nextclick.folder.opening import open_state
 from nextclick.folder.stores import log_of
 from nextclick.index.clock import NEVER
+from nextclick.placements.robots import Robots
 from nextclick.progress import notes
 from nextclick.runtime.orders import Orders
 from nextclick.storage.log import START, Cursor, Log
 from nextclick.storage.model_files import manifest_of
-from nextclick.storage.records import Arrival, Impression, KeyedEvent
+from nextclick.storage.records import Arrival, Impression, KeyedEvent, RobotVerdict
 from nextclick.storage.store import Store
 
 _IDS = "session_id", "item_id", "visitor_id", "order_id", "list_id"
@@ -38,14 +39,17 @@ def _events(log: Log, end: Cursor) -> Iterator[list[Event]]:
         yield events
 
 
-def _survey(log: Log) -> tuple[pl.Schema, Cursor]:
+def _survey(log: Log) -> tuple[pl.Schema, Robots, Cursor]:
     """The columns that the log uses, or all if it has lists. One holds integers if its ids are."""
     kinds: dict[str, pl.DataType] = {}
     has_types = has_values = has_lists = False
-    keyed = 0
+    keyed, robots = 0, Robots()
     for page in log.pages():
         events = [record for record in page.records if type(record) is Event]
         keyed += sum(type(record) is KeyedEvent for record in page.records)
+        for record in page.records:
+            if type(record) is RobotVerdict:
+                robots.add(record)
         has_lists |= any(type(record) is Impression for record in page.records)
         has_types |= any(event.type for event in events)
         has_values |= any(event.value is not None for event in events)
@@ -70,7 +74,7 @@ def _survey(log: Log) -> tuple[pl.Schema, Cursor]:
         "arrived": (False, columns["time"]),
     }
     columns |= {name: kind for name, (is_used, kind) in optional.items() if is_used or has_lists}
-    return pl.Schema(columns), page.end
+    return pl.Schema(columns), robots, page.end
 
 
 def _frame(events: list[Event], schema: pl.Schema) -> pl.DataFrame:
@@ -107,7 +111,8 @@ def logged_clicks(folder: Path, store: Store) -> Iterator[pl.DataFrame]:
             raise InputError(
                 f"{folder} has no logged clicks; if it is served on Redis, give --store"
             )
-        schema, end = _survey(log)
+        schema, robots, end = _survey(log)
         orders = CountedOrders(log, end)
         for events in _as_learned(folder, log, end):
-            yield _frame(list(map(orders.as_counted, events)), schema)
+            counted = [orders.as_counted(event) for event in events if event.visitor not in robots]
+            yield _frame(counted, schema)

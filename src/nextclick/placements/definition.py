@@ -20,6 +20,7 @@ MAX_PAGE_ATTRIBUTES = 4
 NO_LIST = "none"  # as a model: the shop shows its own widget, or nothing
 ONLY_ARM = "default"
 _NOT_OF_ARMS = ("arms", "baseline", "metric", "page")
+_OF_EXPERIMENTS = ("arms", "baseline", "metric", "share")
 _NAME = re.compile(r"[A-Za-z0-9_][A-Za-z0-9_.-]{0,63}")
 
 
@@ -94,8 +95,15 @@ def _with_changes(own: dict[str, Any], change: dict[str, Any]) -> dict[str, Any]
     return own | {name: joined(name, own.get(name), value) for name, value in change.items()}
 
 
+def keeping(definition: dict[str, Any], arm: str) -> dict[str, Any]:
+    """The definition that gives every visitor this arm."""
+    change = (definition.get("arms") or {}).get(arm, {})
+    merged = _with_changes(definition, change)
+    return {name: merged[name] for name in merged if name not in _OF_EXPERIMENTS}
+
+
 def arms_of(definition: dict[str, Any]) -> list[Arm]:
-    """Each arm with all of its options, the baseline first. A placement without an experiment has one."""
+    """Each arm with all of its options, the baseline first. Without an experiment there is one."""
     own = {name: value for name, value in definition.items() if name not in _NOT_OF_ARMS}
     whole = _converted(definition | {"arms": None}, Definition)
     page, baseline = whole.page, whole.baseline

@@ -18,6 +18,7 @@ from nextclick.placements.definition import etag_of
 from nextclick.placements.experiment import PREFIX, Experiment
 from nextclick.placements.orders import CountedLine, order_of
 from nextclick.placements.outliers import cap_revenue
+from nextclick.placements.robots import Robots
 from nextclick.placements.visits import NO_ROW, VISIT, Visits, by_day, without_rows
 from nextclick.runtime.orders import ORDER_WINDOW, line_of
 from nextclick.storage.records import (
@@ -27,6 +28,7 @@ from nextclick.storage.records import (
     ImpressionBatch,
     PlacementChange,
     Record,
+    RobotVerdict,
     SignIn,
 )
 
@@ -52,6 +54,7 @@ class _Head(msgspec.Struct):
     orders: dict[int, int] = {}
     arrived: int = 0
     refused: list[int] = []
+    robots: Robots = msgspec.field(default_factory=Robots)
 
 
 class Placements:
@@ -68,6 +71,7 @@ class Placements:
         self.running: dict[str, Experiment] = {}  # by placement
         self.visits = Visits(np.zeros(0, VISIT))
         self.refused: list[int] = []
+        self.robots = Robots()
         self._arms: dict[str, tuple[Experiment, int]] = {}  # by the start of a list's id
         self._ended: list[Experiment] = []  # the last to end comes first
         self._members = self.counted_until = self.recounted_at = self._arrived = 0
@@ -82,7 +86,7 @@ class Placements:
         self = cls()
         try:
             head = msgspec.json.decode(arrays["placements_head"].tobytes(), type=_Head)
-            self._members, self._lines = head.members, head.lines
+            self._members, self._lines, self.robots = head.members, head.lines, head.robots
             self.counted_until, self.recounted_at = head.counted_until, head.recounted_at
             self._orders, self._arrived, self.refused = head.orders, head.arrived, head.refused
             self._use(head.experiments)
@@ -104,7 +108,7 @@ class Placements:
         head = _Head(self._members, self.experiments, *times, self.visits.last_serial, lines)
         oldest = max(self._orders.values(), default=0) - ORDER_WINDOW
         head.orders = {key: time for key, time in self._orders.items() if time >= oldest}
-        head.arrived, head.refused = self._arrived, self.refused
+        head.arrived, head.refused, head.robots = self._arrived, self.refused, self.robots
         rows = self._bounded(self.visits.rows)
         members = set(rows["member"][rows["clicks"] > 0].tolist())
         since = max(self._clicks.values(), default=0) - CREDIT_WINDOW
@@ -131,6 +135,8 @@ class Placements:
         if (over := np.count_nonzero(~summed) - MAX_VISITS) > 0:
             order = rows["member"] + np.where(self._are_compared(rows), self._members + 1, 0)
             summed |= order <= np.partition(order[~summed], over - 1)[over - 1]
+            lasts = ~(summed & self.robots.among(rows))  # a sum could not leave them out
+            rows, summed = rows[lasts], summed[lasts]
             cap_revenue(rows, summed)
         return np.concatenate([by_day(rows[summed]), rows[~summed]])
 
@@ -147,6 +153,11 @@ class Placements:
         if dropped.any():
             self.visits = Visits(without_rows(rows, dropped), self.visits.last_serial)
         self._clicks = {key: time for key, time in self._clicks.items() if time >= cutoff}
+
+    def visits_of_people(self) -> Array:
+        """The rows that results are made from. It reads them all, so it is slow."""
+        rows = self.visits.rows
+        return rows[~self.robots.among(rows)]
 
     def of(self, placement: str) -> list[Experiment]:
         return [each for each in self.experiments if each.placement == placement]
@@ -190,6 +201,8 @@ class Placements:
             elif type(record) is SignIn:
                 for experiment in self._followed(record.time):
                     self._row(experiment.id, record)
+            elif type(record) is RobotVerdict:
+                self.robots.add(record)
             elif type(record) is Arrival:
                 self._arrived = max(self._arrived, record.time)
             elif type(record) is Erasure:

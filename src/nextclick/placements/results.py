@@ -9,7 +9,7 @@ import numpy as np
 from nextclick.data.timestamps import EPOCH
 from nextclick.data.units import DAY
 from nextclick.jit import Array
-from nextclick.placements.definition import Metric
+from nextclick.placements.definition import Metric, keeping
 from nextclick.placements.experiment import Experiment
 from nextclick.placements.outliers import IMPLAUSIBLE, LARGE, cap_revenue, limit_of
 from nextclick.placements.statistics import (
@@ -53,6 +53,7 @@ class Rates(msgspec.Struct):
 
 class ArmResult(Counts, kw_only=True):
     share: float
+    definition: dict[str, Any]  # saving it ends the experiment, and keeps this arm
     conversion: Estimate
     revenue_per_visitor: Estimate
     click_through: Estimate
@@ -190,6 +191,7 @@ def results_of(
         arm.name: ArmResult(
             **_counts(own_sums[own_sums["arm"] == at]),
             share=arm.share,
+            definition=keeping(experiment.definition, arm.name),
             conversion=estimate(samples["conversion"][at]),
             revenue_per_visitor=estimate(samples["revenue"][at]),
             click_through=estimate(samples["click_through"][at]),

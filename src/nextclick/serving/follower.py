@@ -179,12 +179,20 @@ class Follower:
         while not page.is_last:
             page = await self.in_thread(log.read, page.end)
             erased.update(await self._apply(page))
+        self._erase_overtaken(records)
         if not erased:
             return list(map(int, fresh))
         return [
             erased.pop(record.key, 0) if isinstance(record, Erasure) else int(is_new)
             for record, is_new in zip(records, fresh, strict=True)
         ]
+
+    def _erase_overtaken(self, records: list[Record]) -> None:
+        """Another process's erasure may have passed a list that was waiting to be logged."""
+        erased = self.state.writer.statements.erased
+        for shown in records:
+            if type(shown) is Impression and shown.session and shown.time <= erased.time_for(shown):
+                self._records.append(Erasure(shown.session, erased.time_for(shown)))
 
     async def _apply(self, page: Page) -> Counter[int]:
         apply = partial(self.state.apply, page.records, page.end)

@@ -258,7 +258,10 @@ def test_a_placement_is_previewed_as_it_is_edited_and_saved_as_shown(server, pag
         "where": {"price": {"min": 250}},
     }
     arms = {"present": {"share": 0.5, "model": "none"}, "nextclick": {"share": 0.5}}
-    assert server.http.get("/v1/placements/shelf").json() == shared | {"arms": arms}
+    assert server.http.get("/v1/placements/shelf").json() == shared | {
+        "arms": arms,
+        "baseline": next(iter(arms)),
+    }
 
     go_to(page, "Experiments")
     expect(page.locator(".verdict")).to_contain_text("too early")

@@ -8,8 +8,8 @@ const splitOf = (arms) => JSON.stringify(arms.map(({ name, percent }) => [name, 
 export const newArm = (name, percent, options = {}) => ({ name, percent, ...part(options) });
 
 export function draftOf(definition) {
-  const { arms, metric, ...options } = structuredClone(definition),
-    entries = Object.entries(arms ?? {});
+  const { arms, baseline, metric, ...options } = structuredClone(definition),
+    entries = Object.entries(arms ?? {}).sort(([one], [other]) => (other === baseline) - (one === baseline));
   const given = entries.map(([, { share }]) => share).filter(Boolean);
   const rest = (1 - given.reduce((sum, share) => sum + share, 0)) / (entries.length - given.length);
   const all = entries.map(([name, { share, ...own }]) => ({
@@ -33,7 +33,7 @@ export function definitionOf(draft) {
     name,
     { share: untouched ? share : percent / 100, ...withRules(options, rules) },
   ]);
-  return { ...definition, metric: draft.metric, arms: Object.fromEntries(arms) };
+  return { ...definition, metric: draft.metric, arms: Object.fromEntries(arms), baseline: draft.arms[0].name };
 }
 
 /** Gives the arms equal shares, in whole percents. */

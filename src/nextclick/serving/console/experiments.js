@@ -70,10 +70,9 @@ function lifts(result) {
 
 /** Ends the experiment: the arm's options become the placement's own. */
 async function keep(name, arm) {
-  const { arms, metric, ...shared } = await get(at("placements", name)),
-    { share, ...own } = arms[arm];
+  const { definition } = (await getResults(name)).arms[arm];
   if (!confirm(`End the experiment on ${name}, and show "${arm}" to every visitor? Its results are kept.`)) return null;
-  await call("PUT", at("placements", name), { ...shared, ...own });
+  await call("PUT", at("placements", name), definition);
   return `Every visitor now gets "${arm}" on ${name}.`;
 }
 

@@ -31,7 +31,7 @@ export function visit(overview, parameters) {
     drawnFor;
 
   function query({ events, visitor, definition }) {
-    const { arms, metric, ...options } = definition;
+    const { arms, baseline, metric, ...options } = definition;
     const items = events.map(({ id, event }) => [id, event]);
     return { ...options, items, visitor_id: visitor ?? undefined, fields: cardFields(), explain: true };
   }

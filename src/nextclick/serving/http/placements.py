@@ -151,7 +151,8 @@ class PlacementRoutes:
             if not (numbered := [each for each in experiments if each.number == number]):
                 raise HTTPException(404, f"this placement has no experiment {number}")
             chosen = numbered[0]
-        rows, currency = placements.visits.rows, currency_of(self._service.writer.catalogue)
+        rows = await asyncio.to_thread(placements.visits_of_people)
+        currency = currency_of(self._service.writer.catalogue)
         results = await asyncio.to_thread(
             results_of, chosen, experiments, rows, wall_clock(), currency
         )
