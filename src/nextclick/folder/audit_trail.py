@@ -117,7 +117,7 @@ def _visitor_ids(state: State, log: Log) -> dict[int | None, list[str]]:
         for record in _records(log, state.cursor)
         if (type(record) is Event or type(record) is Impression) and record.visitor_id is not None
     }
-    visits, found = state.placements.visits, defaultdict(list)
+    visits, found = state.placements.visits, defaultdict[int | None, list[str]](list)
     for experiment, visitor in sorted(set(visits.rows[["experiment", "visitor"]].tolist())):
         member = _member(visits, experiment, 0, visitor)
         if member and visitor in ids:

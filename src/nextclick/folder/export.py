@@ -34,8 +34,9 @@ def _events(log: Log, end: Cursor) -> Iterator[list[Event]]:
             if type(record) is Arrival:
                 arrived = max(arrived, record.time)
             elif type(record) is Event:
-                fields = msgspec.structs.astuple(record)
-                events.append(ExportedEvent(*fields, arrived=max(arrived, record.time)))
+                event = ExportedEvent(*msgspec.structs.astuple(record))
+                event.arrived = max(arrived, record.time)
+                events.append(event)
         yield events
 
 

@@ -75,7 +75,7 @@ def test_the_documented_query_reproduces_the_results(serve, quick_folder, tmp_pa
     draw = random.Random(0)
     for n in range(1, 81):
         shop_once(server, n, draw)
-    server.http.delete("/v1/visitors/page:browser-1").raise_for_status()
+    server.http.delete("/v1/visitors/customer-1").raise_for_status()
     results = server.http.get("/v1/placements/home/results").json()
     monkeypatch.chdir(tmp_path)
     lists = export(quick_folder, "--impressions", "impressions.parquet")
