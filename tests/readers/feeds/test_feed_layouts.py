@@ -136,6 +136,7 @@ def test_google():
     "notes",
     [
         "Required,Required,Optional",
+        "Product ID,Product name,Quantity",
         "Fill in one row for each product,,",
         '"The id.\nUse the SKU",The name,How many',
     ],

@@ -6,7 +6,7 @@ from collections import Counter
 from contextlib import suppress
 from dataclasses import dataclass
 
-from nextclick.readers.column_names import header_marks
+from nextclick.readers.column_names import header_marks, named
 from nextclick.readers.dates import looks_like_time
 from nextclick.readers.options import ReadOptions
 
@@ -57,12 +57,21 @@ def _may_precede(row: list[str], header: list[str]) -> bool:
     return _filled(row) < _filled(header) or any(map(_NOTE.search, row))
 
 
+def _is_second_header(row: list[str], labels: list[str]) -> bool:
+    """A template may have labels for people above the names. Both rows then name the ids."""
+    cells = [cell for cell, label in zip(row, labels, strict=False) if named("item", [label])]
+    names_ids = named("item", cells) or "id" in map(str.lower, cells)
+    return bool(names_ids) and not any(re.search(r"\d", cell) for cell in row)
+
+
 def find_header(rows: list[list[str]], options: ReadOptions) -> tuple[int, int, list[str]]:
     """How surely the rows have a header (0: not at all), the rows up to the data, and names."""
     width = max(map(_filled, rows), default=0)
     marks = [header_marks(row, options) * (2 * _filled(row) > min(width, 3)) for row in rows]
     if any(marks):
         at = marks.index(max(marks))
+        if at + 1 < len(rows) and _is_second_header(rows[at + 1], rows[at]):
+            return marks[at], at + 2, _distinct(rows[at + 1])
         # Data can hold a word such as "user", but only notes and titles come before a header.
         if marks[at] > 1 or all(_may_precede(row, rows[at]) for row in rows[:at]):
             return marks[at], at + 1, _distinct(rows[at])
