@@ -4,7 +4,8 @@ from itertools import count
 
 import polars as pl
 import pytest
-from pages import Site, arms, as_admin, place
+from pages import Site, arms, as_admin, go_to, place, sign_in
+from playwright.sync_api import expect
 from servers import Server, wait_for
 
 import nextclick
@@ -123,3 +124,15 @@ def test_unknown_ids_are_a_problem_and_a_return_is_left_out(server):
     expected |= {"empty_lists_total": 1, "filled_lists_total": 1}
     assert {name: server.metric(name) for name in expected} == expected
     assert sum(day["events"]["purchase"] for day in overview(server)["days"]) == 1
+
+
+def test_health_shows_a_robot_and_broken_tracking(server, page):
+    place(server, "product", n=2)
+    for _ in range(9):
+        visit(server, "monitor", "az")
+    server.send(*((n, f"sku-{n}") for n in range(200))).raise_for_status()
+    page.goto(server.url)
+    sign_in(page)
+    go_to(page, "Health")
+    expect(page.get_by_text("one visitor had the same session")).to_be_visible()
+    expect(page.get_by_text("items that the catalogue lacks")).to_be_visible()
