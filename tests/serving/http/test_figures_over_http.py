@@ -70,7 +70,7 @@ def test_the_documented_query_reproduces_the_results(serve, quick_folder, tmp_pa
     keys = {"NEXTCLICK_API_KEY": API, "NEXTCLICK_ADMIN_KEY": ADMIN}
     server = serve(quick_folder, "--allow-origin", SITE, env=os.environ | keys)
     server.http.headers["authorization"] = f"Bearer {ADMIN}"
-    post(server, "items", items=[{"id": item, "price": "9.50 EUR"} for item in "abcde"])
+    post(server, "items", items=[{"id": item, "currency": "EUR"} for item in "abcde"])
     server.http.put("/v1/placements/home", json=SPLIT).raise_for_status()
     draw = random.Random(0)
     for n in range(1, 81):
