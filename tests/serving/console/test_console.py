@@ -296,7 +296,7 @@ def test_editing_keeps_what_the_form_cannot_show_and_the_running_experiment(serv
     page.get_by_role("button", name="Save").click()
     expect(page.locator(".save")).to_contain_text("Saved")
     saved = server.http.get("/v1/placements/shelf").json()
-    assert saved == definition | {"fields": ["title", "price"]}
+    assert saved == definition | {"fields": ["title", "price"], "baseline": "a"}
     assert server.http.get("/v1/placements/shelf/results").json()["experiment"] == 1
 
     page.get_by_text("Edit as JSON").click()
