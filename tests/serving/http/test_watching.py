@@ -6,7 +6,7 @@ import polars as pl
 import pytest
 from pages import Site, arms, as_admin, go_to, place, sign_in
 from playwright.sync_api import expect
-from servers import Server, wait_for
+from servers import Redis, Server, wait_for
 
 import nextclick
 
@@ -136,3 +136,26 @@ def test_health_shows_a_robot_and_broken_tracking(server, page):
     go_to(page, "Health")
     expect(page.get_by_text("one visitor had the same session")).to_be_visible()
     expect(page.get_by_text("items that the catalogue lacks")).to_be_visible()
+
+
+def test_replicas_find_a_monitor_together_and_restore_it_together(tmp_path):
+    site, replicas, redis = Site(), [], Redis(tmp_path)
+
+    def clicks():
+        return [overview(replica)["model_clicks"] - len(LOG) for replica in replicas]
+
+    try:
+        for name in ("first", "second"):
+            nextclick.fit(LOG, "cknn").save(tmp_path / name)
+            replicas.append(as_admin(Server(tmp_path / name, *site.options, "--store", redis.url)))
+            replicas[-1].origin = site.url
+        place(replicas[0], "product", n=2)
+        for replica in replicas * 5:
+            visit(replica, "monitor", "az")
+        assert clicks() == [0, 0]
+        (robot,) = overview(replicas[1])["robots"]
+        replicas[1].http.delete(f"/v1/robots/{robot['id']}").raise_for_status()
+        wait_for(lambda: clicks() == [20, 20])
+    finally:
+        for process in [*replicas, redis]:
+            process.kill()
