@@ -2,6 +2,7 @@
 
 import socket
 from contextlib import contextmanager
+from pathlib import Path
 from threading import Thread
 
 import uvicorn
@@ -11,6 +12,8 @@ from nextclick.serving.http.process import uvicorn_config
 
 API_KEY, ADMIN_KEY = "api-key-of-the-tests", "admin-key-of-the-tests"
 PATIENCE_MS = 30_000
+MARKUP = '<img src=x onerror="document.title=1"> Café table'
+AXE = Path(__file__).parents[1] / "node_modules/axe-core/axe.min.js"  # ./run installs it
 
 expect.set_options(timeout=PATIENCE_MS)
 
@@ -75,3 +78,30 @@ def cell(page, row, column):
 
 def tile(page, name):
     return page.locator(".tile", has=page.get_by_text(name, exact=True)).locator("dd")
+
+
+def overview(server):
+    return server.http.get("/v1/overview").json()
+
+
+def recommendations(page):
+    return page.locator(".list button.item")
+
+
+def press_keys(control, text):
+    """Replace a field's text with real key presses, which `fill` does not send."""
+    control.focus()
+    control.page.keyboard.press("ControlOrMeta+a")
+    control.page.keyboard.press("Delete")
+    control.page.keyboard.type(text)
+
+
+def accessibility_faults(page):
+    """What axe-core finds serious or critical, as (rule, markup) pairs."""
+    page.evaluate(f"() => {{ {AXE.read_text()} }}")
+    return [
+        (rule["id"], node["html"])
+        for rule in page.evaluate("axe.run({resultTypes: ['violations']})")["violations"]
+        if rule["impact"] in ("serious", "critical")
+        for node in rule["nodes"]
+    ]

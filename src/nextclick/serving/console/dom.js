@@ -13,6 +13,8 @@ export function h(selector, ...rest) {
   for (const [name, value] of Object.entries(properties)) {
     if (value === undefined) continue;
     if (name === "style") Object.assign(element.style, value);
+    // A listener's result is ignored, whereas `onkeydown` returning false would swallow the key.
+    else if (name.startsWith("on")) element.addEventListener(name.slice(2), value);
     else if (name.includes("-") || name === "role") element.setAttribute(name, value);
     else element[name] = value;
   }
@@ -80,24 +82,88 @@ export const table = (columns, rows) =>
     ),
   );
 
+/** A form whose submission calls `submit`, and never leaves the page. */
+export function form(selector, submit, ...children) {
+  const onsubmit = (event) => {
+    event.preventDefault();
+    submit();
+  };
+  return h(`form${selector}`, { onsubmit }, children);
+}
+
+/** Brings an element into view, and gives it the focus. */
+export function reveal(element) {
+  for (let part = element.closest("details"); part; part = part.parentElement.closest("details")) part.open = true;
+  if (element.tabIndex < 0) element.tabIndex = -1;
+  element.focus({ preventScroll: true });
+  element.scrollIntoView({ block: "nearest" });
+}
+
+let fieldErrors = 0;
+
+/** Shows `text` beside a control until it is next edited. Without a text, it clears the last one. */
+export function fieldError(control, text) {
+  document.getElementById(control.getAttribute("aria-describedby"))?.remove();
+  control.removeAttribute("aria-describedby");
+  control.ariaInvalid = text ? "true" : null;
+  if (!text) return;
+  const note = h("small.field-error", { id: `field-error-${++fieldErrors}`, role: "alert" }, text);
+  (control.closest(".field") ?? control.parentElement).append(note);
+  control.setAttribute("aria-describedby", note.id);
+  control.addEventListener("input", () => fieldError(control), { once: true });
+}
+
+/** A mistake in what was entered. `field` is the control, or its name. */
+export const mistake = (field, text) => Object.assign(new Error(text), { field });
+
+function controlAtFault({ field }, scope) {
+  if (typeof field !== "string") return field;
+  return [...(scope?.querySelectorAll(`[name="${CSS.escape(field)}"]`) ?? [])].find((one) => !one.closest("[hidden]"));
+}
+
 /** A place for the outcome of an action, which screen readers announce. */
 export function message() {
   const element = h("div", { role: "status" });
   const say = (text, kind = "good") => redraw(element, text && h(`p.note.${kind}`, text));
-  /** Runs the action, and shows its text or its error. A second press meanwhile does nothing. */
+
+  /** Like say, and the note comes into view and takes the focus. */
+  function show(text, kind) {
+    say(text, kind);
+    if (text) reveal(element);
+  }
+
+  /** Shows an error beside the control that it names, or else here. */
+  function fail(error) {
+    const control = controlAtFault(error, element.closest("dialog, main"));
+    if (!control) {
+      show(error.field ? `${error.field}: ${error.message}` : error.message, "bad");
+      element.firstChild?.classList.toggle("passing", [0, 401].includes(error.status));
+      return;
+    }
+    say();
+    fieldError(control, error.message);
+    reveal(control);
+  }
+
   let busy = false;
+  /** Runs the action, and shows its text or its error. A second press meanwhile does nothing. */
   async function run(action) {
     if (busy) return;
     busy = true;
+    for (const control of document.querySelectorAll("[aria-invalid]")) fieldError(control);
+    const pressed = document.activeElement;
     try {
-      say(await action());
+      const text = await action();
+      // Someone who has gone on to another control keeps their place.
+      const hasMovedOn = ![pressed, document.body].includes(document.activeElement);
+      (hasMovedOn ? say : show)(text);
     } catch (error) {
-      say(error.message, "bad");
+      fail(error);
     } finally {
       busy = false;
     }
   }
-  return Object.assign(element, { say, run });
+  return Object.assign(element, { say, show, fail, run });
 }
 
 export function code(text) {
