@@ -1,6 +1,7 @@
 """Working out what a table changes in a catalogue, so that only that is logged and applied."""
 
 from dataclasses import replace
+from typing import Literal, TypeAlias
 
 import numpy as np
 
@@ -12,6 +13,8 @@ from nextclick.catalogue.values import decode
 from nextclick.data.ids import NONE
 from nextclick.errors import InputError
 from nextclick.jit import Array
+
+Doubt: TypeAlias = Literal["removes", "unmatched", "retitles"]
 
 
 class UnconfirmedError(InputError):
@@ -90,21 +93,36 @@ def _merge(catalogue: Catalogue, table: CatalogueChange) -> CatalogueChange:
     return replace(_changed(catalogue, table, rows), stated=Stated(full, ids, all_but))
 
 
+def doubts_on_replacing(
+    catalogue: Catalogue, table: CatalogueChange, removed: int, open_catalogue: bool | None
+) -> dict[Doubt, str]:
+    """Why a replacement that removes this many items may be a mistake."""
+    held, doubts = catalogue.size, dict[Doubt, str]()
+    if 2 * removed > held or len(table) == 0:
+        doubts["removes"] = (
+            f"the table has {len(table):,} item(s), and would drop {removed:,} of the "
+            f"{held:,} in the catalogue; if that is meant, give --confirm"
+        )
+    stays_open = catalogue.keep_open if open_catalogue is None else open_catalogue
+    if table.fault and not (stays_open or (catalogue.closed and held)):
+        doubts["unmatched"] = f"{table.fault}; or confirm the replacement with --confirm"
+    return doubts
+
+
+def refuse(doubts: dict[Doubt, str]) -> None:
+    """Raise the first, if there is one."""
+    for cause in doubts.values():
+        raise UnconfirmedError(cause)
+
+
 def _replacement(
     catalogue: Catalogue, table: CatalogueChange, confirm: bool, open_catalogue: bool | None
 ) -> CatalogueChange:
     rows, leaving = catalogue.find(table.ids), catalogue.states == PRESENT
-    held = int(leaving.sum())
     leaving[rows[rows != NONE]] = False
     gone = catalogue.to_table(np.flatnonzero(leaving), ())
-    if (2 * len(gone) > held or len(table) == 0) and not confirm:
-        raise UnconfirmedError(
-            f"the table has {len(table):,} item(s), and would drop {len(gone):,} of the "
-            f"{held:,} in the catalogue; if that is meant, give --confirm"
-        )
-    stays_open = catalogue.keep_open if open_catalogue is None else open_catalogue
-    if table.fault and not (confirm or stays_open or (catalogue.closed and held)):
-        raise UnconfirmedError(f"{table.fault}; or confirm the replacement with --confirm")
+    if not confirm:
+        refuse(doubts_on_replacing(catalogue, table, len(gone), open_catalogue))
     columns = {name: cells.for_all(len(table)) for name, cells in table.columns.items()}
     change = _changed(catalogue, replace(table, columns=columns), rows)
     gone.states[:] = ABSENT

@@ -4,7 +4,7 @@ import re
 from bisect import bisect_right
 from collections.abc import Callable, Iterable
 from dataclasses import replace
-from itertools import accumulate
+from itertools import accumulate, islice
 from typing import Unpack
 
 import numpy as np
@@ -240,6 +240,12 @@ def read_table(
         chosen[ID] = key
     origin = Origin(table.layout, key, coverage or None, renamed)
     return replace(items, origin=origin, named_columns=chosen)
+
+
+def column_names(source: ItemSource, options: ReadOptions) -> list[str]:
+    """A table's columns as it spells them, going by its first rows."""
+    parts = _parts(source, options, Reading(skip_bad_rows=options.skip_bad_rows))
+    return _JoinedParts(islice(parts, 1)).frame.columns
 
 
 def _is_named(column: pl.Series) -> bool:

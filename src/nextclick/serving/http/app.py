@@ -11,6 +11,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from nextclick.errors import InputError
 from nextclick.progress import notes
+from nextclick.serving.http.attributes import AttributeRoutes
 from nextclick.serving.http.call import JSON, Call, Endpoint, reply_headers
 from nextclick.serving.http.events import EventRoutes
 from nextclick.serving.http.files import file_endpoints
@@ -123,6 +124,7 @@ def create_app(service: Service, metrics: SharedMetrics) -> ASGIApp:
         *SerenadeRoute(service, recorder, lister).endpoints(),
         *EventRoutes(service, recorder).endpoints(),
         *ItemRoutes(service).endpoints(),
+        *AttributeRoutes(service).endpoints(),
         *PlacementRoutes(service, impressions).endpoints(),
         *RobotRoutes(service).endpoints(),
         *public,

@@ -1,7 +1,9 @@
 """Reading and changing the catalogue."""
 
 import asyncio
-from collections.abc import Callable
+import hashlib
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
 from typing import Annotated, Any
 from urllib.parse import parse_qs
 
@@ -11,11 +13,13 @@ from starlette.exceptions import HTTPException
 
 from nextclick.catalogue.catalogue import Catalogue
 from nextclick.catalogue.change import CatalogueChange
-from nextclick.catalogue.difference import UnconfirmedError, changes_for
+from nextclick.catalogue.difference import Doubt, UnconfirmedError
 from nextclick.catalogue.named_columns import parse_columns
+from nextclick.catalogue.preview import Proposal, Samples
+from nextclick.catalogue.unlisted import Unlisted, why_unlisted
 from nextclick.data.ids import Id, checked_id
 from nextclick.placements.options import MAX_LIST, Text
-from nextclick.readers.feeds.read import read_table
+from nextclick.readers.feeds.read import column_names, read_table, report_on
 from nextclick.readers.options import DateOrder, ReadOptions
 from nextclick.runtime.item_search import search
 from nextclick.serving.http.call import MAX_SMALL_BODY, Call, Endpoint
@@ -27,10 +31,17 @@ from nextclick.storage import records
 MAX_TABLE = 1_000_000_000  # bytes
 
 
-class Item(msgspec.Struct):
+class Item(msgspec.Struct, omit_defaults=True):
     id: str | int
     attributes: dict[str, Any]
     sessions: int
+    unlisted: list[Unlisted] = []
+
+
+def _version(item: Item) -> bytes:
+    """It changes with all that an edit can change, and not with visits."""
+    state = msgspec.json.encode([item.attributes, item.unlisted], order="sorted")
+    return b'"%s"' % hashlib.sha256(state).hexdigest()[:16].encode()
 
 
 class ItemSearch(msgspec.Struct):
@@ -58,6 +69,8 @@ class Merging(msgspec.Struct, forbid_unknown_fields=True):
     sheet: Annotated[Text | None, Meta(description="The sheet of a workbook.")] = None
     dates: Annotated[DateOrder | None, Meta(description="How to read 03/04/2026.")] = None
     skip_bad_rows: Annotated[bool, Meta(description="Leave out unreadable rows.")] = False
+    dry_run: Annotated[bool, Meta(description="Change nothing, and say what would.")] = False
+    confirm: Annotated[bool, Meta(description="Needed for what looks like a mistake.")] = False
 
     def reading(self) -> ReadOptions:
         return ReadOptions(
@@ -70,15 +83,36 @@ class Merging(msgspec.Struct, forbid_unknown_fields=True):
 
 
 class Replacing(Merging):
-    confirm: Annotated[bool, Meta(description="Needed to drop most of the catalogue.")] = False
     open_catalogue: Annotated[bool | None, Meta(description="List other items too.")] = None
 
 
-class Changed(msgspec.Struct):
+class Preview(msgspec.Struct):
+    retitled: int
+    samples: Samples
+    dropped_attributes: list[str]
+    columns: list[str]
+    report: dict[str, Any]
+    needs_confirming: list[Doubt]
+
+
+class Changed(msgspec.Struct, omit_defaults=True):
     added: int
     changed: int
     removed: int
     unchanged: int
+    preview: Annotated[Preview | None, Meta(description="Only from a dry run.")] = None
+
+
+def _dry_run(proposal: Proposal, columns: list[str]) -> Changed:
+    preview = Preview(
+        retitled=proposal.retitled(),
+        samples=proposal.samples(),
+        dropped_attributes=proposal.change.dropped,
+        columns=columns,
+        report=report_on(proposal.table).to_dict(),
+        needs_confirming=list(proposal.doubts()),
+    )
+    return Changed(*proposal.change.counts, preview)
 
 
 class ItemRoutes:
@@ -102,7 +136,8 @@ class ItemRoutes:
 
     def _item(self, item: Id) -> Item:
         searcher = self._service.writer.searcher
-        return Item(item, searcher.catalogue.get(item), searcher.sessions_with(item))
+        catalogue, sessions = searcher.catalogue, searcher.sessions_with(item)
+        return Item(item, catalogue.get(item), sessions, why_unlisted(catalogue, item))
 
     async def find_items(self, call: Call) -> list[Item]:
         """The items that hold every word of `search`, the most visited first."""
@@ -117,11 +152,12 @@ class ItemRoutes:
         return await asyncio.to_thread(find)
 
     async def get_item(self, call: Call) -> Item:
-        """An item's attributes, and how many sessions hold it."""
+        """An item's attributes, how many sessions hold it, and why it is not listed."""
         await self._service.refresh()
         found = await asyncio.to_thread(self._item, checked_id(call.path_id))
         if not (found.attributes or found.sessions):
             raise HTTPException(404, "no such item")
+        call.reply_headers.append((b"etag", _version(found)))
         return found
 
     async def put_item(self, call: Call) -> Item:
@@ -129,6 +165,7 @@ class ItemRoutes:
         item = checked_id(call.path_id, "the item's id")
         attributes = await call.body(dict[str, Any], MAX_SMALL_BODY)
         if isinstance(attributes.get("attributes"), dict):
+            attributes.pop("unlisted", None)  # as GET gave it
             attributes = attributes.pop("attributes") | attributes
         searcher = self._service.writer.searcher
         # A path is text, but a new item of a shop with integer ids should come back as an integer.
@@ -136,10 +173,25 @@ class ItemRoutes:
         if is_unsigned(item) and first and isinstance(first[0], int):
             item = int(item)
         checked = await asyncio.to_thread(searcher.catalogue.check, attributes)
-        await self._service.append(
-            [records.ItemChange(item, checked, self._service.next_item_time())]
-        )
-        return await asyncio.to_thread(self._item, item)
+        async with self._if_unchanged(item, call.headers.get(b"if-match")):
+            await self._service.append(
+                [records.ItemChange(item, checked, self._service.next_item_time())]
+            )
+            saved = await asyncio.to_thread(self._item, item)
+        call.reply_headers.append((b"etag", _version(saved)))
+        return saved
+
+    @asynccontextmanager
+    async def _if_unchanged(self, item: Id, version: bytes | None) -> AsyncIterator[None]:
+        """Refuse a stale version, and keep other such edits out meanwhile."""
+        if version is None:
+            yield
+            return
+        async with self._service.changing_catalogue():
+            present = _version(await asyncio.to_thread(self._item, item))
+            if version.removeprefix(b"W/") != present:  # a proxy that compresses adds W/
+                raise HTTPException(412, "the item was changed elsewhere; get it again")
+            yield
 
     async def _change(self, work_out: Callable[[Catalogue], CatalogueChange]) -> Changed:
         async with self._service.changing_catalogue():
@@ -151,32 +203,46 @@ class ItemRoutes:
             )
         return Changed(*change.counts)
 
-    async def _table(self, call: Call, given: Merging) -> CatalogueChange:
+    async def _table(self, call: Call, given: Merging) -> tuple[CatalogueChange, list[str]]:
+        """The body as a table and, for a dry run, the names of its columns."""
         if call.headers.get(b"content-type", b"").lower().startswith(b"multipart/"):
             advice = "send the file itself as the body, as curl's --data-binary does"
             raise HTTPException(415, f"the body is a multipart form; {advice}")
         writer, options = self._service.writer, given.reading()
         query = parse_qs(call.scope["query_string"].decode(errors="replace"))
         columns = parse_columns(query.get("column", ()), ":")
+
+        def read(content: bytes) -> tuple[CatalogueChange, list[str]]:
+            table = read_table(content, options, writer.clicked_ids, columns)
+            return table, column_names(content, options) if given.dry_run else []
+
         async with self._uploading:
-            content = await call.content(MAX_TABLE)
-            return await asyncio.to_thread(
-                lambda: read_table(content, options, writer.clicked_ids, columns)
-            )
+            return await asyncio.to_thread(read, await call.content(MAX_TABLE))
+
+    async def _take_table(self, call: Call, given: Merging) -> Changed:
+        table, columns = await self._table(call, given)
+
+        def propose(catalogue: Catalogue) -> Proposal:
+            if isinstance(given, Replacing):
+                return Proposal(catalogue, table, True, given.open_catalogue)
+            return Proposal(catalogue, table)
+
+        if given.dry_run:
+            async with self._service.changing_catalogue():
+                catalogue = self._service.writer.catalogue
+                return await asyncio.to_thread(lambda: _dry_run(propose(catalogue), columns))
+        try:
+            return await self._change(lambda held: propose(held).accepted(given.confirm))
+        except UnconfirmedError as error:
+            raise HTTPException(409, error.args[0]) from None
 
     async def merge_items(self, call: Call) -> Changed:
         """Add or change many items: all of them, or none."""
-        table = await self._table(call, call.parameters(Merging))
-        return await self._change(lambda catalogue: changes_for(catalogue, table))
+        return await self._take_table(call, call.parameters(Merging))
 
     async def replace_items(self, call: Call) -> Changed:
         """Make this table the catalogue. Other items are learned from, but not listed."""
-        given = call.parameters(Replacing)
-        table, choices = await self._table(call, given), (given.confirm, given.open_catalogue)
-        try:
-            return await self._change(lambda held: changes_for(held, table, True, *choices))
-        except UnconfirmedError as error:
-            raise HTTPException(409, error.args[0]) from None
+        return await self._take_table(call, call.parameters(Replacing))
 
     async def remove_items(self, call: Call) -> Changed:
         """Take many items out of the catalogue, and off all lists."""
