@@ -6,6 +6,7 @@ from pathlib import Path
 from threading import Thread
 
 import uvicorn
+from machine import need
 from playwright.sync_api import expect
 
 from nextclick.serving.http.process import uvicorn_config
@@ -98,6 +99,7 @@ def press_keys(control, text):
 
 def accessibility_faults(page):
     """What axe-core finds serious or critical, as (rule, markup) pairs."""
+    need("npm")
     page.evaluate(f"() => {{ {AXE.read_text()} }}")
     return [
         (rule["id"], node["html"])

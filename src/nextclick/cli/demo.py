@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 import nextclick
 from nextclick.cli.arguments import Json, show
+from nextclick.errors import whole_number
 from nextclick.serving.settings import Settings
 from nextclick.tables import text_table
 
@@ -50,15 +51,19 @@ def _tour(shop: "DemoShop", model: "nextclick.Recommender") -> None:
     )
 
 
-def demo(*, serve: bool | None = None, port: int = 8000, json: Json = False) -> None:
+def demo(
+    *, serve: bool | None = None, port: int = 8000, shop_port: int = 0, json: Json = False
+) -> None:
     """Try nextclick on a simulated shop.
 
     Args:
         serve: End by serving its storefront and console, with simulated visitors, without asking.
-        port: The console's port. The storefront takes a free one.
+        port: The console's port.
+        shop_port: The storefront's port. 0 takes a free one.
     """
     from nextclick.serving.demo.shop import DemoShop
 
+    whole_number("shop_port", shop_port, 0, 65_535)
     shop, settings = DemoShop.simulated(), Settings(port=port)
     result = nextclick.evaluate(shop.export, ["blend", "trending"])
     if json:
@@ -73,4 +78,4 @@ def demo(*, serve: bool | None = None, port: int = 8000, json: Json = False) -> 
         return
     from nextclick.serving.demo.run import serve_demo
 
-    serve_demo(shop, model, settings)
+    serve_demo(shop, model, settings, shop_port)

@@ -103,7 +103,10 @@ class Growth:
             then, before = self._samples[0]
             days = max(time.monotonic() - then, _LEAST_SECONDS) / _DAY
             daily = (used - before.get(name, Use(used, 0)).used) / days
-            days_left = min(days_left, max(limit - used, 0) / daily) if daily > 0 else days_left
+            if used >= limit:
+                days_left = 0
+            elif daily > 0:
+                days_left = min(days_left, (limit - used) / daily)
             figures |= {
                 f"{name}_needed_bytes": (f"The {name} that the service needs", used),
                 f"{name}_limit_bytes": (f"The need of {name} at which writes are refused", limit),

@@ -20,7 +20,8 @@ _CAUSE_LENGTH = 200
 class PeriodCounts(msgspec.Struct):
     """Counts over some span of time. A list that had no placement counts under ""."""
 
-    requests: int = 0
+    requests: int = 0  # for lists and events, and any other that failed
+    failures: int = 0  # among them
     clicks: int = 0
     slowest: float = 0
     latencies: dict[int, int] = {}  # by step
@@ -30,6 +31,7 @@ class PeriodCounts(msgspec.Struct):
 
     def add(self, other: "PeriodCounts") -> None:
         self.requests, self.clicks = self.requests + other.requests, self.clicks + other.clicks
+        self.failures += other.failures
         self.slowest = max(self.slowest, other.slowest)
         for name in ("latencies", "errors", "followed", "hits"):
             _add_counts(getattr(self, name), getattr(other, name))
@@ -112,6 +114,7 @@ class Metrics(msgspec.Struct):
         if is_traffic:
             period = self.period()
             period.requests += 1
+            period.failures += status >= 400
             if status == 200:  # a refusal is quick, and would flatter the latencies
                 step = math.floor(_STEPS * math.log2(seconds + 1e-9))
                 period.latencies[step] = period.latencies.get(step, 0) + 1

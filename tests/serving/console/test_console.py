@@ -5,7 +5,7 @@ import re
 import signal
 
 import pytest
-from pages import (
+from pages import accessibility_faults, press_keys, (
     ADMIN_KEY,
     API_KEY,
     Site,
@@ -21,7 +21,7 @@ import nextclick
 
 pytestmark = pytest.mark.slow
 
-SCREENS = ["Results", "Experiments", "Placements", "Catalogue", "Try a visit", "Health", "Set up"]
+SCREENS = ["Overview", "Results", "Experiments", "Placements", "Catalogue", "Try a visit", "Health", "Set up"]
 REPORT_KERNELS = """
 from numba.core.dispatcher import Dispatcher
 
@@ -58,7 +58,7 @@ def test_the_sign_in_form_asks_again_and_has_a_way_out(serve, tmp_path, page):
     page.goto(serve(tmp_path / "new", "--model", "cknn", *Site().options).url)
     for key, answer in ((API_KEY, "needs the admin key"), ("wröng", "not accepted")):
         sign_in(page, key)
-        expect(page.locator(".note")).to_contain_text(answer)
+        expect(page.get_by_label("Admin key")).to_have_accessible_description(re.compile(answer))
     page.reload()
     sign_in(page, f" {ADMIN_KEY} ")
     expect(page.locator("#status")).to_have_text("Ready")
@@ -66,6 +66,56 @@ def test_the_sign_in_form_asks_again_and_has_a_way_out(serve, tmp_path, page):
     page.get_by_role("button", name="Sign out").click()
     expect(page.get_by_label("Admin key")).to_be_focused()
     assert page.evaluate("sessionStorage.length") == 0
+
+
+def test_a_restart_with_another_key_is_explained_and_loses_nothing(serve, quick_folder, page):
+    server = serve(quick_folder, *Site().options)
+    page.goto(f"{server.url}/#visit")
+    sign_in(page)
+    recommendations(page).first.click()
+    expect(page.locator(".trail li")).to_have_count(1)
+    press_keys(page.get_by_label("Returning visitor"), "half typed")
+    server.kill()
+    recommendations(page).first.click()
+    expect(page.locator("main .note")).to_contain_text("Check that nextclick serve is running")
+    expect(page.locator("#problem")).to_contain_text("Start it again")
+    assert accessibility_faults(page) == []
+
+    port, key = server.url.rsplit(":")[-1], "another-key-of-the-tests"
+    serve(quick_folder, "--api-key", API_KEY, "--admin-key", key, "--port", port)
+    expect(page.get_by_text("no longer accepts the key")).to_be_visible()
+    page.keyboard.press("Escape")
+    expect(page.get_by_label("Admin key")).to_be_focused()
+    assert accessibility_faults(page) == []
+    page.keyboard.type(f"{key}\n")
+    expect(page.locator("#status")).to_have_text("Ready")
+    expect(page.locator("#problem")).to_be_hidden()
+    expect(page.locator("main .note")).to_contain_text("answering again")
+    expect(page.get_by_label("Returning visitor")).to_have_value("half typed")
+    expect(page.locator(".trail li")).to_have_count(1)
+
+
+@pytest.mark.parametrize(
+    ("definition", "field", "text"),
+    [
+        ({"n": 2000}, "n", "Enter a number that is at most 1,000."),
+        ({"n": "six"}, "n", "Enter a whole number."),
+        ({"colour": 1}, None, 'There is no setting called "colour". Remove it.'),
+        ({"goal": "fame"}, "goal", "'fame' is not one of the choices. Choose another."),
+        ({"arms": {"a": {"share": 0}, "b": {}}}, "arms.share", "Enter a number that is above 0."),
+    ],
+)
+def test_the_decoders_refusals_become_a_field_and_plain_words(server, page, definition, field, text):
+    page.goto(f"{server.url}/#health")
+    save = """async (definition) => (await import("./console/api.js"))
+        .call("PUT", "v1/placements/shelf", definition)
+        .catch((error) => [error.field ?? null, error.message])"""
+    assert page.evaluate(save, definition) == [field, text]
+
+
+def test_the_accessibility_check_finds_an_unnamed_button(page):
+    page.set_content('<html lang="en"><title>A page</title><button></button>')
+    assert accessibility_faults(page) == [("button-name", "<button></button>")]
 
 
 def test_no_kernel_is_compiled_or_loaded_after_ready(serve, full_shop, tmp_path, page):
@@ -91,8 +141,8 @@ def test_no_kernel_is_compiled_or_loaded_after_ready(serve, full_shop, tmp_path,
     assert "Kernel" not in after, after
 
 
-@pytest.mark.parametrize("width", [1280, 800, 320])
-def test_every_screen_fits_and_names_its_controls(server, new_page, width):
+@pytest.mark.parametrize("width", [1280, 800, 390, 320])
+def test_every_screen_fits_and_is_accessible(server, new_page, width):
     place(server, name := "w" * 64, arms={"x" * 64: {"model": "none"}, "new": {}})
     page = new_page(width)
     page.goto(server.url)
@@ -103,6 +153,8 @@ def test_every_screen_fits_and_names_its_controls(server, new_page, width):
             go_to(page, screen)
         else:
             page.goto(f"{server.url}/#placements?name={name}")
-        until(page, lambda: page.locator("main :is(table, .card, .item, .facts, li)").count())
+        until(page, lambda: page.locator("main :is(table, .card, .item, .facts, li, .tile)").count())
         assert page.evaluate("document.documentElement.scrollWidth") <= width, screen
         assert page.evaluate(unnamed) == 0
+        if width in (1280, 390):
+            assert accessibility_faults(page) == [], screen

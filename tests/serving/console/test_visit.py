@@ -2,7 +2,7 @@
 
 import polars as pl
 import pytest
-from pages import overview, recommendations
+from pages import go_to, overview, press_keys, recommendations, until
 from playwright.sync_api import expect
 
 pytestmark = pytest.mark.slow
@@ -34,7 +34,7 @@ def test_a_failed_click_is_dropped_a_double_click_is_one_and_titles_are_fresh(se
     expect(page.locator(".trail li")).to_have_count(1)
     page.route("**/v1/preview", lambda route: route.abort())
     recommendations(page).first.click()
-    expect(page.locator("main .note")).to_have_text("The service is not answering.")
+    expect(page.locator("main .note")).to_contain_text("try")
     page.unroute_all()
     server.http.put("/v1/items/7", json={"title": "Renamed"})
     recommendations(page).first.dblclick(delay=150)
@@ -57,10 +57,10 @@ def test_a_cart_is_bought_and_a_returning_visitor_is_known(server, page, full_sh
         ("nobody", "Nothing is held"),
         (regular, f"{(bought == regular).sum()} purchase"),
     ):
-        page.get_by_label("Returning visitor").fill(str(visitor))
+        press_keys(page.get_by_label("Returning visitor"), str(visitor))
         with page.expect_request("**/v1/visitors/*"):
             page.keyboard.press("Enter")
-        expect(page.locator("main .note")).to_contain_text(answer)
+        expect(page.locator("main :is(.note, .field-error)")).to_contain_text([answer])
     expect(page.get_by_label("Let the model learn")).to_be_disabled()
 
 
@@ -70,3 +70,36 @@ def test_on_a_phone_the_new_list_is_in_view(server, new_page):
     recommendations(page).nth(8).click()
     expect(page.locator(".trail li")).to_have_count(1)
     expect(recommendations(page).first).to_be_in_viewport(ratio=1)
+
+
+def test_the_opened_item_is_carted_and_back_undoes_one_step(server, page):
+    page.goto(f"{server.url}/#visit?item=7")
+    steps = page.locator(".trail small")
+    page.get_by_role("button", name="Cart the opened item").press("Enter")
+    expect(steps).to_have_text(["Opened", "Carted"])
+    for leave in (page.go_back, lambda: go_to(page, "Try a visit")):
+        go_to(page, "Health")
+        leave()
+        expect(steps).to_have_text(["Opened", "Carted"])
+    recommendations(page).first.press("Enter")
+    expect(steps).to_have_count(3)
+    page.go_back()
+    expect(steps).to_have_text(["Opened", "Carted"])
+    page.reload()
+    expect(steps).to_have_text(["Opened", "Carted"])
+    first = recommendations(page).first
+    assert first.locator("b").bounding_box()["y"] < first.locator("small").bounding_box()["y"]
+
+
+def test_keys_pressed_during_a_slow_reply_open_one_item(server, page):
+    page.goto(f"{server.url}/#visit")
+    recommendations(page).first.focus()
+    held = []
+    page.route("**/v1/preview", lambda route: held.append(route))
+    for _ in range(3):
+        page.keyboard.press("Enter")
+    until(page, lambda: held)
+    page.wait_for_event("requestfinished")  # the next overview
+    (route,) = held
+    route.continue_()
+    expect(page.locator(".trail li")).to_have_count(1)

@@ -60,6 +60,7 @@ def test_a_purchase_shows_once_in_the_right_arm(
     console, price = new_page(), f"{full_shop.items['price'][item - 1]:,.2f}"
     console.goto(watched.url)
     sign_in(console)
+    go_to(console, "Results")
     expect(tile(console, "Credited revenue")).to_contain_text(price)
     for column, value in {"Clicks": "1", "Carts": "1", "Purchases": "1", "Revenue": price}.items():
         expect(cell(console, re.compile("^product$"), column)).to_have_text(value)
@@ -86,6 +87,35 @@ def test_every_product_has_a_picture(full_shop):
             assert drawing.find(f".//*[@id='{name}']") is not None
 
 
+def arm_after(page, action):
+    """The arm of the list that the page then gets from the placement `product`."""
+    with page.expect_response("**/v1/public/recommend") as reply:
+        action()
+    (arm,) = {each.get("arm") for each in reply.value.json()["lists"]} & {
+        "nextclick",
+        "most-popular",
+    }
+    return arm
+
+
+def shop_in_each_arm(page):
+    page.locator(".nextclick-link").first.click()
+    expect(page.locator("[data-nextclick=product-without-consent] .nextclick-card")).to_have_count(
+        6
+    )
+    assert arm_after(page, page.get_by_role("button", name="Accept").click) == "nextclick"
+    for arm in ("most-popular", "nextclick", "most-popular"):
+        assert arm_after(page, page.get_by_role("button", name=f"Switch to {arm}").click) == arm
+        expect(page.locator(".arm b")).to_have_text(arm)
+    item = page.url
+    page.get_by_role("button", name="Sign in").click()
+    expect(page.locator("[data-nextclick=home] .nextclick-card")).to_have_count(6)
+    assert arm_after(page, lambda: page.goto(item)) == "nextclick"
+    page.get_by_role("button", name="Add to cart").click()
+    page.get_by_role("button", name="Remove").click()
+    expect(page.get_by_text("Your cart is empty.")).to_be_visible()
+
+
 def test_the_demo_serves_a_labelled_shop_with_traffic_and_an_experiment(page, tmp_path):
     with (output := tmp_path / "demo.log").open("w") as log:
         command = [*NEXTCLICK, "demo", "--serve", "--port", "0"]
@@ -105,6 +135,7 @@ def test_the_demo_serves_a_labelled_shop_with_traffic_and_an_experiment(page, tm
             expect(page.locator(f"[data-nextclick={name}] .nextclick-card")).to_have_count(6)
         page.get_by_role("link", name="Just in").click()
         expect(page.locator("[data-nextclick=last-day] .nextclick-card")).to_have_count(6)
+        shop_in_each_arm(page)
         page.get_by_role("link", name="Open the console").click()
         expect(page.locator("#label")).to_contain_text("simulated")
         assert "key" not in page.url

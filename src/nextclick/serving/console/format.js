@@ -6,13 +6,16 @@ const formatter = (options) => {
 };
 
 export const count = formatter({ maximumFractionDigits: 0 });
-export const money = formatter({ minimumFractionDigits: 2, maximumFractionDigits: 2 });
+const amount = formatter({ minimumFractionDigits: 2, maximumFractionDigits: 2 });
 export const compact = formatter({ notation: "compact", maximumSignificantDigits: 3 });
 export const percent = formatter({ style: "percent", minimumFractionDigits: 1, maximumFractionDigits: 1 });
 export const share = formatter({ style: "percent", maximumFractionDigits: 1 });
 export const change = formatter({ style: "percent", signDisplay: "exceptZero", maximumFractionDigits: 0 });
 const threeDigits = formatter({ maximumSignificantDigits: 3 });
 
+export const money = (value, currency) =>
+  /^[a-z]{3}$/i.test(currency ?? "") ? formatter({ style: "currency", currency })(value) : amount(value);
+export const sentence = (text) => text[0].toUpperCase() + text.slice(1).replace(/\.?$/, ".");
 export const counted = (number, noun) => `${count(number)} ${noun}${number === 1 ? "" : "s"}`;
 export const duration = (ms) =>
   ms === null ? "–" : ms < 1000 ? `${threeDigits(ms)} ms` : `${threeDigits(ms / 1000)} s`;

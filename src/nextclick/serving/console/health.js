@@ -1,26 +1,31 @@
 // The service's traffic, errors, latency and size.
 import { chart } from "./chart.js";
 import { h, heading, panel, redrawFor, table, tile } from "./dom.js";
-import { bytes, compact, count, counted, duration, percent, period, share } from "./format.js";
+import { bytes, compact, count, counted, duration, percent, period, sentence, share } from "./format.js";
 
 const STORES = { sqlite: "SQLite", redis: "Redis" };
 
-const sum = (rows, name) => rows.reduce((total, row) => total + row[name], 0);
 const facts = (rows) =>
   h(
     "dl.facts",
     rows.map(([name, value]) => h("div", h("dt", name), h("dd", value))),
   );
 
-function storage({ store, health }) {
+function roomLeft(days) {
+  if (days === 0) return "none";
+  if (days < 1) return "under a day";
+  return days > 365 ? "over a year" : counted(Math.floor(days), "day");
+}
+
+function storage({ store, health, resident_bytes: resident }) {
   const use = (name) => `${bytes(health[`${name}_needed_bytes`])} of ${bytes(health[`${name}_limit_bytes`])}`;
-  const days = Math.floor(health.days_until_full);
   return [
     ["Event log", `${bytes(health.log_bytes)} in ${STORES[store]}`],
     ["Accepting events", health.writable ? "yes" : "no"],
     ["Disk needed", use("disk")],
-    ["Memory needed", use("memory")],
-    ["Room left at today's growth", days > 365 ? "over a year" : counted(days, "day")],
+    ["Memory that this process holds", resident === null ? "–" : bytes(resident)],
+    ["Memory for the model's data, at its peak", use("memory")],
+    ["Room left at today's growth", roomLeft(health.days_until_full)],
     ["Snapshots", `${count(health.snapshots_total)} saved, ${count(health.failed_snapshots_total)} failed`],
   ];
 }
@@ -37,7 +42,7 @@ function charts({ series, period_seconds: step }) {
       format: count,
       axisFormat: compact,
       series: [
-        { name: "answered", values: series.requests.map((all, at) => Math.max(0, all - series.errors[at])) },
+        { name: "answered", values: series.requests.map((all, at) => all - series.errors[at]) },
         { name: "errors", values: series.errors },
       ],
     }),
@@ -88,8 +93,8 @@ function draw(now) {
       tile("Clicks recorded", count(now.clicks), recently),
       tile(
         "Errors",
-        count(sum(now.errors, "count")),
-        now.requests ? `${share(sum(now.errors, "count") / now.requests)} of requests` : recently,
+        count(now.failed_requests),
+        now.requests ? `${share(now.failed_requests / now.requests)} of requests` : recently,
       ),
       tile(
         "Median response",
@@ -106,7 +111,15 @@ function draw(now) {
         ? h(
             "ul.errors",
             now.errors.map(({ route, status, cause, count: times }) =>
-              h("li", h("b", `${count(times)} ×`), h("span", cause, h("small", `${route} answered ${status}`))),
+              h(
+                "li",
+                h("b", `${count(times)} ×`),
+                h(
+                  "span",
+                  sentence(cause),
+                  h("small", `${route === "other" ? "The service" : route} answered ${status}`),
+                ),
+              ),
             ),
           )
         : h("p.soft", `No request failed ${recently}.`),

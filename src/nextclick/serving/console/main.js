@@ -7,7 +7,9 @@ import { get, getPlacements, hasKey, setKey } from "./api.js";
 import { catalogue } from "./catalogue.js";
 import { h, redraw } from "./dom.js";
 import { experiments } from "./experiments.js";
+import { sentence } from "./format.js";
 import { health } from "./health.js";
+import { home } from "./home.js";
 import { useRoles } from "./items.js";
 import { placements } from "./placements.js";
 import { results } from "./results.js";
@@ -16,6 +18,7 @@ import { signIn } from "./sign-in.js";
 import { visit } from "./visit.js";
 
 const SCREENS = {
+  overview: ["Overview", home],
   results: ["Results", results],
   experiments: ["Experiments", experiments],
   placements: ["Placements", placements],
@@ -27,6 +30,8 @@ const SCREENS = {
 const POLL_MS = 3000,
   COSTLY_POLL_MS = 15_000,
   PATIENCE_MS = 5000;
+const SILENT =
+  "The service is not answering, so your pages may show no lists. Start it again with nextclick serve, or check your connection.";
 
 const [nav, main, status, problem, label, signOut] = ["nav", "main", "#status", "#problem", "#label", "#sign-out"].map(
   (selector) => document.querySelector(selector),
@@ -34,6 +39,7 @@ const [nav, main, status, problem, label, signOut] = ["nav", "main", "#status", 
 let overview,
   screen,
   timer,
+  signInForm,
   turn = 0;
 
 function setText(element, text) {
@@ -44,22 +50,51 @@ function setText(element, text) {
 function setStatus(text, kind, explanation, isOld = false) {
   setText(status, text);
   setText(problem, explanation);
-  status.className = kind;
+  status.className = problem.className = kind;
   main.classList.toggle("old", isOld);
 }
 
+/** The screen waits behind the form, so that unsaved work outlives a change of key. */
 function showSignIn() {
-  screen = overview = undefined;
+  if (signInForm) return;
+  const reason = hasKey() && "The service no longer accepts the key that you signed in with. Enter its new admin key.";
   setKey(null);
   nav.hidden = signOut.hidden = true;
   setStatus("Signed out", "");
-  redraw(main, signIn(poll));
-  main.querySelector("input").focus();
+  signInForm = signIn(reason, () => {
+    closeSignIn();
+    poll();
+  });
+  if (screen) {
+    const cover = h(
+      "dialog.cover",
+      { ariaLabel: "Sign in", onclose: () => signInForm && cover.showModal() },
+      signInForm,
+    );
+    document.body.appendChild(cover).showModal();
+  } else redraw(main, signInForm);
+  signInForm.querySelector("input").focus();
+}
+
+function closeSignIn() {
+  const cover = signInForm?.closest("dialog");
+  signInForm?.remove();
+  signInForm = undefined;
+  cover?.close(); // which gives the focus back
+  cover?.remove();
+}
+
+/** An action's error that blamed a silent service or an old key is no longer true. */
+function withdrawPassingErrors() {
+  for (const note of document.querySelectorAll(".passing")) {
+    note.className = "note plain";
+    note.textContent = "The service is answering again. Your last action may not have gone through, so try it again.";
+  }
 }
 
 async function openScreen() {
   if (!Object.hasOwn(SCREENS, location.hash.slice(1).split("?")[0])) {
-    const first = Object.keys(await getPlacements()).length ? "results" : "setup";
+    const first = Object.keys(await getPlacements()).length ? "overview" : "setup";
     history.replaceState(null, "", `#${first}`);
   }
   const [name, parameters] = location.hash.slice(1).split("?"),
@@ -78,13 +113,9 @@ function showFailure(error) {
   const age = screen?.updatedAt
     ? ` The figures below are old: they are from ${screen.updatedAt.toLocaleTimeString("en-GB")}.`
     : "";
-  const cause = error.message.replace(/\.?$/, ".");
-  setStatus(
-    error.status === 0 ? "Not answering" : "Not ready",
-    "bad",
-    `${cause}${age} The console keeps trying.`,
-    true,
-  );
+  const isSilent = error.status === 0;
+  const cause = isSilent ? SILENT : sentence(error.message);
+  setStatus(isSilent ? "Not answering" : "Not ready", "bad", `${cause}${age} The console keeps trying.`, true);
 }
 
 async function poll() {
@@ -99,8 +130,9 @@ async function poll() {
     signOut.hidden = !overview.keys;
     setText(label, overview.label);
     if (overview.problem)
-      setStatus(overview.ready ? "Needs attention" : "Not ready", "warn", `The service says: ${overview.problem}`);
+      setStatus(overview.ready ? "Needs attention" : "Not ready", "warn", sentence(overview.problem));
     else setStatus("Ready", "good");
+    withdrawPassingErrors();
     if (!overview.model) return main.classList.add("old"); // it is warming up
     if (!screen) await openScreen();
     const shown = screen;
@@ -110,7 +142,7 @@ async function poll() {
   } catch (error) {
     if (own === turn) showFailure(error);
   } finally {
-    if (own === turn && !main.querySelector(".sign-in")) timer = setTimeout(() => document.hidden || poll(), POLL_MS);
+    if (own === turn && !signInForm) timer = setTimeout(() => document.hidden || poll(), POLL_MS);
   }
 }
 
@@ -119,6 +151,7 @@ function takeKeyFromAddress() {
   if (!location.hash.startsWith("#key=")) return;
   setKey(location.hash.slice("#key=".length));
   history.replaceState(null, "", location.pathname);
+  closeSignIn();
 }
 
 redraw(
@@ -131,9 +164,9 @@ signOut.onclick = () => {
 };
 addEventListener("hashchange", async () => {
   takeKeyFromAddress();
-  if (overview?.model) await openScreen().catch(showFailure);
+  if (overview?.model && !signInForm) await openScreen().catch(showFailure);
   poll();
 });
-document.addEventListener("visibilitychange", () => document.hidden || main.querySelector(".sign-in") || poll());
+document.addEventListener("visibilitychange", () => document.hidden || signInForm || poll());
 takeKeyFromAddress();
 poll();

@@ -122,9 +122,10 @@ export function setup() {
     const results = await Promise.all(Object.keys(await getPlacements()).map((name) => getResults(name)));
     const all = steps(overview, results, upload),
       first = all.findIndex(([, done]) => !done);
-    all.forEach((step, place) =>
-      draw(step, place, first !== next && [first, next].includes(place) ? place === first : undefined),
-    );
+    for (const [place, step] of all.entries()) {
+      const changes = first !== next && [first, next].includes(place);
+      draw(step, place, changes ? place === first : undefined);
+    }
     next = first;
   }
 

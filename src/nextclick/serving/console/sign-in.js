@@ -1,13 +1,14 @@
 // The form that asks for the admin key, until the service accepts one.
 import { get, setKey } from "./api.js";
-import { field, h, message } from "./dom.js";
+import { field, form, h, message, mistake } from "./dom.js";
 
 const REFUSALS = {
   401: "That key was not accepted. Check it, and try again.",
   403: "That is the API key. The console needs the admin key.",
 };
 
-export function signIn(done) {
+/** `reason` says why someone who was signed in must do so again. */
+export function signIn(reason, done) {
   const outcome = message(),
     input = h("input", { type: "password", required: true, autocomplete: "current-password" });
 
@@ -20,16 +21,16 @@ export function signIn(done) {
     } catch (error) {
       setKey(null);
       input.select();
-      throw new Error(REFUSALS[error.status] ?? error.message);
+      throw error.status in REFUSALS ? mistake(input, REFUSALS[error.status]) : error;
     }
-    form.remove();
     done();
   }
 
-  const form = h(
-    "form.panel.sign-in",
-    { onsubmit: (event) => (event.preventDefault(), outcome.run(tryKey)) },
+  return form(
+    ".panel.sign-in",
+    () => outcome.run(tryKey),
     h("h1", "Sign in"),
+    reason && h("p.note.warn", { role: "alert" }, reason),
     field(
       "Admin key",
       input,
@@ -38,5 +39,4 @@ export function signIn(done) {
     outcome,
     h("button.primary", { type: "submit" }, "Sign in"),
   );
-  return form;
 }

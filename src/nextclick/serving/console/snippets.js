@@ -2,13 +2,15 @@
 import { root } from "./api.js";
 
 export const scriptTag = () => `<script>window.nextclick ??= (...call) => (nextclick.queue ??= []).push(call)</script>
-<script async src="${root}nextclick.js"></script>`;
+<script async src="${root}nextclick.js"></script>
+<style>[data-nextclick]:not([data-nextclick-state]) { min-height: 19rem }</style>`;
 
 export const placementTag = (name) => `<div data-nextclick="${name}" data-heading="You may also like"></div>`;
 
 export const productPage = (name) => `${scriptTag()}
 <script>
   nextclick("consent", true); // once the visitor has agreed
+  nextclick("in-cart", []); // the ids of all that the cart holds
   nextclick("view", "YOUR-ITEM-ID");
 </script>
 ${placementTag(name)}`;

@@ -1,6 +1,19 @@
 // Trying a visit: open items, fill a cart and buy it, as a new or a returning visitor.
 import { at, call, get, getPlacements } from "./api.js";
-import { arrowKeys, checkbox, field, h, heading, message, panel, redraw, redrawFor, select } from "./dom.js";
+import {
+  arrowKeys,
+  checkbox,
+  field,
+  form,
+  h,
+  heading,
+  message,
+  mistake,
+  panel,
+  redraw,
+  redrawFor,
+  select,
+} from "./dom.js";
 import { counted, date } from "./format.js";
 import { cardFields, itemsOf, listed, titleOf } from "./items.js";
 import { goalChoices } from "./options.js";
@@ -18,15 +31,21 @@ function cartOf(events) {
   return [...new Set(since.filter(({ event }) => event === "cart").map(({ id }) => id))];
 }
 
+// The visit outlives a look at another screen. Each step is also in the browser's history, for Back.
+let lastVisit;
+const visitOf = ({ events, session, visitor }) => ({ events, session, visitor });
+
 export function visit(overview, parameters) {
   const outcome = message(),
     trail = h("ol.trail", { ariaLabel: "This visit" }),
     actions = h("div.controls"),
-    history = h("div");
+    past = h("div");
   const list = arrowKeys(h("ol.list", { ariaLabel: "Recommendations" }), "button.item"),
     title = h("h2"),
     choices = h("div.fields");
   const state = { events: [], session: newId(), visitor: null, definition: { n: LENGTH }, learns: false };
+  const resumed = history.state?.visit ?? (parameters.has("item") ? undefined : lastVisit);
+  Object.assign(state, resumed);
   let isEmpty = true,
     drawnFor;
 
@@ -37,7 +56,7 @@ export function visit(overview, parameters) {
   }
 
   /** The visit changes only once the service has answered, so a failed click never comes back later. */
-  async function apply(changes = {}, added = []) {
+  async function apply(changes = {}, added = [], isStep = false) {
     const next = { ...state, ...changes };
     next.events = [...next.events, ...added];
     // The clicks of a trial never join a real visitor's history.
@@ -53,15 +72,20 @@ export function visit(overview, parameters) {
     const found = itemsOf(await call("POST", "v1/preview", query(next)));
     const recent = next.events.slice(-TRAIL),
       described = await Promise.all(recent.map(({ id }) => describe(id)));
-    Object.assign(state, next);
+    Object.assign(state, { ...next, learns: state.learns });
+    lastVisit = visitOf(state);
+    if (element.isConnected) history[isStep ? "pushState" : "replaceState"]({ visit: lastVisit }, "");
+    learning.firstChild.disabled = Boolean(state.visitor);
+    past.hidden = state.visitor !== past.dataset.visitor;
     drawTrail(recent, described);
     drawList(found);
   }
 
-  const act = (changes, added, moveFocus = true) =>
+  /** A step is the visitor's own doing, which Back undoes. */
+  const act = (changes, added, isStep = true) =>
     outcome.run(async () => {
-      await apply(changes, added);
-      if (!added || !moveFocus) return;
+      await apply(changes, added, isStep);
+      if (!added || !isStep) return;
       (list.querySelector("button.item") ?? title).focus({ preventScroll: true });
       if (title.getBoundingClientRect().top < 0 || list.getBoundingClientRect().top > innerHeight - 120)
         trail.scrollIntoView({ block: "start" });
@@ -78,9 +102,13 @@ export function visit(overview, parameters) {
       trail,
       recent.map(({ event }, place) => h(`li.${event}`, h("small", VERBS[event]), titleOf(described[place]))),
     );
-    const cart = cartOf(state.events);
+    const cart = cartOf(state.events),
+      last = state.events.at(-1);
     redraw(
       actions,
+      last?.event === "view" &&
+        !cart.includes(last.id) &&
+        h("button", { onclick: onPress(last.id, "cart") }, "Cart the opened item"),
       cart.length > 0 &&
         h(
           "button.primary",
@@ -133,15 +161,19 @@ export function visit(overview, parameters) {
   async function become(visitor) {
     const clicks = visitor ? (await get(at("visitors", visitor))).clicks : [];
     if (visitor && !clicks.length)
-      throw new Error(`Nothing is held on the visitor "${visitor}". Use a visitor or customer id from your log.`);
-    await apply({ visitor: visitor || null, events: [], session: newId() });
+      throw mistake(
+        visitorInput,
+        `Nothing is held on the visitor "${visitor}". Use a visitor or customer id from your log.`,
+      );
+    await apply({ visitor: visitor || null, events: [], session: newId() }, [], true);
     const bought = clicks.filter(({ event }) => event === "purchase");
     const lately = await Promise.all(
       [...new Set((bought.length ? bought : clicks).map(({ item_id }) => item_id).reverse())].slice(0, 3).map(describe),
     );
-    learning.firstChild.disabled = Boolean(visitor);
+    past.dataset.visitor = visitor;
+    past.hidden = false;
     redraw(
-      history,
+      past,
       visitor &&
         h(
           "p.note.plain",
@@ -151,7 +183,11 @@ export function visit(overview, parameters) {
     );
   }
 
-  const visitorInput = h("input", { placeholder: "Empty for a new visitor", autocomplete: "off" });
+  const visitorInput = h("input", {
+    value: state.visitor ?? "",
+    placeholder: "Empty for a new visitor",
+    autocomplete: "off",
+  });
   const learning = checkbox("Let the model learn these clicks", false, (checked) => (state.learns = checked));
   const element = h(
     "div.stack",
@@ -162,13 +198,13 @@ export function visit(overview, parameters) {
         null,
         picker("Open an item", ({ id }) => act({}, [{ id, event: "view" }])),
         choices,
-        h(
-          "form.inline",
-          { onsubmit: (event) => (event.preventDefault(), outcome.run(() => become(visitorInput.value.trim()))) },
+        form(
+          ".inline",
+          () => outcome.run(() => become(visitorInput.value.trim())),
           field("Returning visitor's id", visitorInput),
           h("button", { type: "submit" }, "Use"),
         ),
-        history,
+        past,
         learning,
       ),
       panel(null, trail, h("div.bar", Object.assign(title, { tabIndex: -1 }), actions), outcome, list),
@@ -190,15 +226,22 @@ export function visit(overview, parameters) {
         select(
           names.map((name) => [name, name]),
           state.name ?? names[0],
-          (name) => act({ name, definition: lists.get(name) }),
+          (name) => act({ name, definition: lists.get(name) }, undefined, false),
         ),
       ),
     );
     const size = `${overview.model_clicks} ${overview.catalogue_items}`,
-      item = drawnFor === undefined && parameters.get("item");
+      item = drawnFor === undefined && !resumed && parameters.get("item");
     if (isEmpty && drawnFor !== size) await act({}, item ? [{ id: item, event: "view" }] : undefined, false);
     drawnFor = size;
   }
+
+  const address = location.hash;
+  function goBack({ state: entry }) {
+    if (!element.isConnected) removeEventListener("popstate", goBack);
+    else if (entry?.visit && location.hash === address) act(entry.visit, undefined, false);
+  }
+  addEventListener("popstate", goBack);
 
   return { element, update };
 }

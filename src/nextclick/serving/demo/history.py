@@ -8,6 +8,7 @@ from typing import Any
 from nextclick.data.event_types import EVENT_TYPES
 from nextclick.data.events import Event
 from nextclick.data.ids import Id
+from nextclick.placements.experiment import Experiment
 from nextclick.placements.recipes import RECIPES
 from nextclick.runtime.searcher import UserContext
 from nextclick.serving.demo.visitors import play
@@ -15,17 +16,20 @@ from nextclick.serving.service import Service
 from nextclick.serving.settings import Settings
 from nextclick.storage.records import Impression, PlacementChange, Record
 
-_ARMS = {"most-popular": {"share": 0.5, "model": "popular"}, "nextclick": {"share": 0.5}}
+OWN_ARM = "nextclick"
+_ARMS = {"most-popular": {"share": 0.5, "model": "popular"}, OWN_ARM: {"share": 0.5}}
 PLACEMENTS: dict[str, dict[str, Any]] = {name: each.definition for name, each in RECIPES.items()}
-PLACEMENTS["product"] |= {"arms": _ARMS}
+# Without consent nobody joins an experiment, and `product` would give its baseline.
+PLACEMENTS["product-without-consent"] = PLACEMENTS["product"]
+PLACEMENTS["product"] = PLACEMENTS["product"] | {"arms": _ARMS}
 _VISITS_PER_COMMIT = 200
 
 
 class _PastSite:
     """The HTTP routes date every list now, so these are made and logged directly."""
 
-    def __init__(self, service: Service) -> None:
-        self._service, self._serials = service, count()
+    def __init__(self, service: Service, regular: Id) -> None:
+        self._service, self._regular, self._serials = service, regular, count()
         self.records: list[Record] = []
 
     async def show(
@@ -34,7 +38,9 @@ class _PastSite:
         placements, writer = self._service.placements, self._service.writer
         experiment, keys = placements.running[placement], (at.session, at.visitor)
         number = placements.arm_of(experiment, *keys, 0)
-        if number is None:
+        if at.visitor_id == self._regular:  # whom a person can sign in as
+            number = len(experiment.arms) - 1
+        elif number is None:
             number = experiment.draw(at.visitor or at.session)
         arm, list_id = (
             experiment.arms[number],
@@ -54,16 +60,18 @@ class _PastSite:
         self.records.append(event)
 
 
-async def log_history(folder: Path, visits: list[list[Event]]) -> None:
+async def log_history(folder: Path, visits: list[list[Event]], regular: Id) -> Experiment:
+    """Gives the experiment that it leaves running."""
     service = Service(folder, Settings())
     try:
         await service.start()
-        start, site, random = visits[0][0].time, _PastSite(service), Random(0)
+        start, site, random = visits[0][0].time, _PastSite(service, regular), Random(0)
         await service.append([PlacementChange(*named, start) for named in PLACEMENTS.items()])
         for first in range(0, len(visits), _VISITS_PER_COMMIT):
             for visit in visits[first : first + _VISITS_PER_COMMIT]:
                 await play(visit, site, random)
             await service.append(site.records)
             site.records = []
+        return service.placements.running["product"]
     finally:
         await service.close()

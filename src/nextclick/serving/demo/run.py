@@ -26,11 +26,11 @@ def _address(listener: socket.socket) -> str:
     return "http://{}:{}".format(*listener.getsockname())
 
 
-def serve_demo(shop: DemoShop, model: Recommender, settings: Settings) -> None:
+def serve_demo(shop: DemoShop, model: Recommender, settings: Settings, shop_port: int) -> None:
     """Serve until SIGINT or SIGTERM, from a folder that is then removed."""
     with (
         server.listen(settings) as reserved,
-        server.listen(replace(settings, port=0)) as shop_listener,
+        server.listen(replace(settings, port=shop_port)) as shop_listener,
         tempfile.TemporaryDirectory() as folder,
     ):
         service, front, regular = _address(reserved), _address(shop_listener), shop.regular()
@@ -46,10 +46,10 @@ def serve_demo(shop: DemoShop, model: Recommender, settings: Settings) -> None:
         notes.info("Simulating %d days of visitors.", SERVED_DAYS)
         model.set_items(shop.items.select("item_id", image=front + pl.col("image")))
         model.save(folder)
-        asyncio.run(log_history(Path(folder), visits_of(shop.past)))
+        experiment = asyncio.run(log_history(Path(folder), visits_of(shop.past), regular))
 
         console = f"{service}/#key={admin_key}"
-        storefront = Storefront(shop.items, service, console, api_key, str(regular))
+        storefront = Storefront(shop.items, service, console, api_key, str(regular), experiment)
         pages = uvicorn.Server(process.uvicorn_config(storefront.app()))
 
         async def beside_the_service() -> None:

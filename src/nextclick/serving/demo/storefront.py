@@ -13,6 +13,9 @@ from starlette.requests import Request
 from starlette.responses import HTMLResponse, RedirectResponse, Response
 from starlette.routing import Route
 
+from nextclick.data.ids import id_key
+from nextclick.placements.experiment import Experiment
+from nextclick.serving.demo.history import OWN_ARM
 from nextclick.serving.http.signature import sign
 from nextclick.simulation.products import PRODUCT_LIST, PRODUCTS, RANGE, VARIANTS
 
@@ -38,6 +41,17 @@ def _back(request: Request, **cookies: str) -> Response:
     return _redirect(request.headers.get("referer", "/"), **cookies)
 
 
+def _keep_in_arm(experiment: Experiment, arm: str, request: Request, response: Response) -> None:
+    """An arm is drawn from the visitor's id, so the browser is given an id that draws this one."""
+    wanted = [each.name for each in experiment.arms].index(arm)
+    held = visitor = request.cookies.get("nextclick_visitor")
+    while not visitor or experiment.draw(id_key(f"page:{visitor}")) != wanted:
+        visitor = secrets.token_hex(16)
+    if visitor != held:
+        response.set_cookie("nextclick_visitor", visitor)
+        response.delete_cookie("nextclick_session")
+
+
 @dataclass
 class Storefront:
     items: pl.DataFrame
@@ -45,6 +59,7 @@ class Storefront:
     console: str  # a link to its console
     api_key: str  # to vouch for the customer who signs in
     customer: str
+    experiment: Experiment | None = None  # on the placement `product`, whose arm a person chooses
     _orders: dict[str, list[int]] = field(default_factory=dict)
 
     def app(self) -> Starlette:
@@ -59,11 +74,13 @@ class Storefront:
         }
         actions = {
             "/shop/cart/{id:int}": self._add,
+            "/shop/cart/{id:int}/remove": self._remove,
+            "/shop/arms/{arm}": lambda asked: _back(asked, arm=asked.path_params["arm"]),
             "/shop/orders": self._check_out,
             "/shop/consent/{answer}": lambda asked: _back(
                 asked, consent=asked.path_params["answer"]
             ),
-            "/shop/sign-in": lambda _: _redirect("/", signed_in="yes"),
+            "/shop/sign-in": lambda _: _redirect("/", signed_in="yes", arm=OWN_ARM),
             "/shop/sign-out": lambda _: _redirect("/", signed_in=""),
         }
         routes = [Route(path, page) for path, page in pages.items()]
@@ -82,6 +99,10 @@ class Storefront:
     def _page(self, request: Request, template: str, title: str, **values: Any) -> Response:
         customer = self.customer if request.cookies.get("shop_signed_in") else None
         expires = int(time.time()) + _SIGNED_IN_SECONDS
+        arms = [arm.name for arm in self.experiment.arms] if self.experiment else []
+        chosen = request.cookies.get("shop_arm")
+        arm = chosen if chosen in arms else OWN_ARM
+        consent = request.cookies.get("shop_consent")
         page = _templates.get_template(template).render(
             values,
             title=title,
@@ -89,11 +110,16 @@ class Storefront:
             console=self.console,
             categories=RANGE,
             cart=self._in_cart(request),
-            consent=request.cookies.get("shop_consent"),
+            consent=consent,
+            arms=arms,
+            arm=arm,
             customer=customer,
             signature=customer and sign(self.api_key, customer, expires),
         )
-        return HTMLResponse(page)
+        response = HTMLResponse(page)
+        if self.experiment and consent == "yes":
+            _keep_in_arm(self.experiment, arm, request, response)
+        return response
 
     def _home(self, request: Request) -> Response:
         title = "Welcome back" if request.cookies.get("shop_signed_in") else "For home and outdoors"
@@ -123,6 +149,10 @@ class Storefront:
 
     def _add(self, request: Request) -> Response:
         cart = dict.fromkeys([*self._in_cart(request), request.path_params["id"]])
+        return _redirect("/shop/cart", cart="-".join(map(str, cart)))
+
+    def _remove(self, request: Request) -> Response:
+        cart = [item for item in self._in_cart(request) if item != request.path_params["id"]]
         return _redirect("/shop/cart", cart="-".join(map(str, cart)))
 
     def _check_out(self, request: Request) -> Response:

@@ -37,6 +37,7 @@ from nextclick.wording import for_http
 
 _encode = msgspec.json.Encoder().encode
 _SETTINGS = {field.name for field in fields(Settings)}
+_PATH_SHOWN = 80  # characters
 _PREFLIGHT = {
     "access-control-allow-methods": "POST",
     "access-control-allow-headers": "content-type",
@@ -66,6 +67,16 @@ class _App:
         self._endpoints, self._guard, self._metrics = endpoints, guard, metrics
         self._fixed = {(each.method, each.path): each for each in endpoints if "{" not in each.path}
 
+    def _mistyped(self, path: str) -> str:
+        """The path up to its first unknown part, as the rest may be someone's id."""
+        known = ""
+        for part in path.split("/")[1:]:
+            known += f"/{part}"
+            if not any(each.path.startswith(f"{known}/") for each in self._endpoints):
+                break
+        shown = known[:_PATH_SHOWN]
+        return shown if shown == path else f"{shown}/..."
+
     def _find(self, method: str, path: str) -> tuple[Endpoint, str]:
         """The endpoint, and the id or name in its path."""
         allowed = {}
@@ -75,9 +86,11 @@ class _App:
                 if endpoint.method == "GET" and not endpoint.is_traffic:  # which would record
                     allowed["HEAD"] = allowed["GET"]
         if not allowed:
-            raise HTTPException(404, "no such route; see /openapi.json")
+            raise HTTPException(404, f"no such route as {self._mistyped(path)}; see /openapi.json")
         if method not in allowed:
-            raise HTTPException(405, "no such method", {"Allow": ", ".join(allowed)})
+            methods, (known, _) = ", ".join(allowed), next(iter(allowed.values()))
+            cause = f"no such method; {known.path} takes {methods}"
+            raise HTTPException(405, cause, {"Allow": methods})
         return allowed[method]
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -102,8 +115,10 @@ class _App:
         await send({"type": "http.response.body", "body": body})
         label, is_traffic = (endpoint.label, endpoint.is_traffic) if endpoint else ("other", False)
         is_shops = b"x-nextclick-console" not in call.headers
-        self._metrics.observe(label, status, perf_counter() - started, is_traffic and is_shops)
-        if cause and is_shops and scope["path"] not in ("/readyz", "/favicon.ico"):
+        is_error = bool(cause) and scope["path"] not in ("/readyz", "/favicon.ico")
+        is_counted = is_shops and (is_traffic or is_error)
+        self._metrics.observe(label, status, perf_counter() - started, is_counted)
+        if cause and is_counted:
             self._metrics.refused(label, status, cause)
 
 

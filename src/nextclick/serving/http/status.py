@@ -50,6 +50,14 @@ def _tracking_metrics(tracking: TrackedHours) -> Iterator[Metric]:
         yield CounterMetricFamily(f"nextclick_{name}", meaning, getattr(total, name))
 
 
+def _resident_bytes() -> float | None:
+    """The memory that this process holds, which only Linux tells."""
+    for metric in _PROCESS.collect():
+        if metric.name == "process_resident_memory_bytes":
+            return metric.samples[0].value
+    return None
+
+
 def _days(tracking: TrackedHours) -> list[dict[str, Any]]:
     return [
         {
@@ -106,6 +114,7 @@ def _traffic(metrics: Metrics) -> dict[str, Any]:
     return {
         "window_seconds": round(min(time.time() - metrics.started, PERIOD * PERIODS)),
         "requests": total.requests,
+        "failed_requests": total.failures,
         "clicks": total.clicks,
         "errors": [
             {"route": route, "status": status, "cause": cause, "count": count}
@@ -123,7 +132,7 @@ def _traffic(metrics: Metrics) -> dict[str, Any]:
         "period_seconds": PERIOD,
         "series": {
             "requests": [period.requests for period in periods],
-            "errors": [sum(period.errors.values()) for period in periods],
+            "errors": [period.failures for period in periods],
             "clicks": [period.clicks for period in periods],
             "median_ms": [period.milliseconds(0.5) for period in periods],
             "p99_ms": [period.milliseconds(0.99) for period in periods],
@@ -213,10 +222,13 @@ class StatusRoutes:
         """The console's figures."""
         metrics, settings = await self._all_metrics(), self._service.settings
         health, not_ready = self._health(metrics), self._why_not_ready()
+        problems = [not_ready] if not_ready else self._problems(metrics)
         return {
             **{name: value for name, (_, value) in (self._gauges(metrics) | health).items()},
             "ready": not not_ready,
-            "problem": not_ready or "; ".join(self._problems(metrics)) or None,
+            "problem": "; ".join(problems) or None,
+            "problem_list": problems,
+            "resident_bytes": _resident_bytes(),
             "robots": self._robots(),
             "days": _days(metrics.tracking),
             "health": {name: value for name, (_, value) in health.items()},
