@@ -5,12 +5,15 @@ import re
 import signal
 
 import pytest
-from pages import accessibility_faults, press_keys, (
+from pages import (
     ADMIN_KEY,
     API_KEY,
     Site,
+    accessibility_faults,
     go_to,
     place,
+    press_keys,
+    recommendations,
     sign_in,
     tile,
     until,
@@ -21,7 +24,16 @@ import nextclick
 
 pytestmark = pytest.mark.slow
 
-SCREENS = ["Overview", "Results", "Experiments", "Placements", "Catalogue", "Try a visit", "Health", "Set up"]
+SCREENS = [
+    "Overview",
+    "Results",
+    "Experiments",
+    "Placements",
+    "Catalogue",
+    "Try a visit",
+    "Health",
+    "Set up",
+]
 REPORT_KERNELS = """
 from numba.core.dispatcher import Dispatcher
 
@@ -105,7 +117,9 @@ def test_a_restart_with_another_key_is_explained_and_loses_nothing(serve, quick_
         ({"arms": {"a": {"share": 0}, "b": {}}}, "arms.share", "Enter a number that is above 0."),
     ],
 )
-def test_the_decoders_refusals_become_a_field_and_plain_words(server, page, definition, field, text):
+def test_the_decoders_refusals_become_a_field_and_plain_words(
+    server, page, definition, field, text
+):
     page.goto(f"{server.url}/#health")
     save = """async (definition) => (await import("./console/api.js"))
         .call("PUT", "v1/placements/shelf", definition)
@@ -153,7 +167,9 @@ def test_every_screen_fits_and_is_accessible(server, new_page, width):
             go_to(page, screen)
         else:
             page.goto(f"{server.url}/#placements?name={name}")
-        until(page, lambda: page.locator("main :is(table, .card, .item, .facts, li, .tile)").count())
+        until(
+            page, lambda: page.locator("main :is(table, .card, .item, .facts, li, .tile)").count()
+        )
         assert page.evaluate("document.documentElement.scrollWidth") <= width, screen
         assert page.evaluate(unnamed) == 0
         if width in (1280, 390):
