@@ -38,7 +38,7 @@ class Content(Model, frozen=True):
     name: ClassVar[str] = "content"
     space: ClassVar[dict[str, Any]] = {"reads": (200, 10_000)}
 
-    reads: Annotated[int, msgspec.Meta(ge=1, le=1_000_000)] = 1000
+    reads: Annotated[int, msgspec.Meta(ge=1, le=1_000_000)] = 600
 
     @property
     def list_cost(self) -> float:
