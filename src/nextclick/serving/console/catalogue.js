@@ -1,60 +1,15 @@
 // The items, with their pictures: search them, and look at or change one.
-import { at, call, latestOnly, searchItems } from "./api.js";
-import { arrowKeys, checkbox, debounced, empty, field, h, heading, message, redraw } from "./dom.js";
+import { latestOnly, searchItems } from "./api.js";
+import { arrowKeys, debounced, empty, h, heading, message, redraw } from "./dom.js";
 import { count, counted } from "./format.js";
-import { picture, priceOf, titleOf } from "./items.js";
+import { picture, priceOf, titleOf, unlistedTag } from "./items.js";
+import { openProduct } from "./product.js";
+import { hasDraft } from "./product-draft.js";
 import { uploadButton } from "./upload.js";
 
 const PAGE = 48;
 
-const isListed = (item) => item.attributes.available !== false;
-
-function details(item, titleName, saved) {
-  const outcome = message(),
-    changes = {};
-  async function save() {
-    if (Object.keys(changes).length) saved(await call("PUT", at("items", item.id), changes));
-    dialog.close();
-  }
-  const dialog = h(
-    "dialog",
-    { ariaLabel: titleOf(item), onclose: () => dialog.remove() },
-    h(
-      "form.stack",
-      { onsubmit: (event) => (event.preventDefault(), outcome.run(save)) },
-      h(
-        "div.item",
-        picture(item),
-        h("div", h("h2", titleOf(item)), h("small", `Id ${item.id} · in ${counted(item.sessions, "session")}`)),
-      ),
-      field(
-        "Title",
-        h("input", {
-          value: item.attributes[titleName] ?? "",
-          oninput: ({ target }) => (changes[titleName] = target.value || null),
-        }),
-      ),
-      checkbox("Available, so it may be recommended", isListed(item), (checked) => (changes.available = checked)),
-      h(
-        "dl.facts",
-        Object.entries(item.attributes)
-          .filter(([name]) => ![titleName, "available"].includes(name))
-          .map(([name, value]) => h("div", h("dt", name), h("dd", [value].flat().join(", ")))),
-      ),
-      h("small", "A later product feed overrides what you change here."),
-      outcome,
-      h(
-        "div.controls",
-        h("button.primary", { type: "submit" }, "Save"),
-        h("button", { onclick: () => dialog.close() }, "Close"),
-        h("a.button", { href: `#visit?${new URLSearchParams({ item: item.id })}` }, "See what follows it"),
-      ),
-    ),
-  );
-  return dialog;
-}
-
-export function catalogue(overview) {
+export function catalogue() {
   const search = latestOnly(searchItems),
     outcome = message();
   const grid = arrowKeys(h("ul.cards"), "button"),
@@ -65,36 +20,35 @@ export function catalogue(overview) {
     placeholder: "Search by title, id or category",
     ariaLabel: "Search the catalogue",
     oninput: debounced(reload),
+    onkeydown: enterGrid,
   });
   let items = [],
     hasMore = false,
     size;
 
-  function open(place) {
-    const dialog = details(items[place], overview.roles.title ?? "title", (item) => {
-      items[place] = item;
-      draw();
-    });
-    dialog.addEventListener("close", () => focus(place));
-    element.append(dialog);
-    dialog.showModal();
+  function closed(latest) {
+    items = items.map((item) => (item.id === latest.id ? latest : item));
+    draw();
   }
+
+  const open = (item) => outcome.run(() => openProduct(item.id, closed));
 
   const focus = (place) => grid.children[place]?.firstChild.focus();
 
   function draw() {
     redraw(
       grid,
-      items.map((item, place) =>
+      items.map((item) =>
         h(
           "li",
           h(
             "button.card",
-            { onclick: () => open(place), "data-key": item.id },
+            { onclick: () => open(item), "data-key": item.id },
             picture(item),
             h("b", titleOf(item)),
             h("small", [priceOf(item), counted(item.sessions, "session")].filter(Boolean).join(" · ")),
-            !isListed(item) && h("span.tag.warn", "unavailable"),
+            unlistedTag(item),
+            hasDraft(item.id) && h("span.tag.plain", "unsaved changes"),
           ),
         ),
       ),
@@ -104,7 +58,7 @@ export function catalogue(overview) {
       : items.length
         ? `${counted(items.length, "item")}, the most visited first.`
         : input.value
-          ? "No item matches."
+          ? "No item matches. Try fewer words, or its id."
           : "";
     redraw(
       footer,
@@ -133,9 +87,17 @@ export function catalogue(overview) {
     load(0).catch(showError);
   }
 
-  const showError = (error) => (summary.textContent = error.message);
+  function showError(error) {
+    summary.textContent = error.message;
+    size = undefined; // so the next overview loads it again
+  }
 
-  input.onkeydown = (event) => event.key === "ArrowDown" && (event.preventDefault(), focus(0));
+  function enterGrid(event) {
+    if (event.key !== "ArrowDown") return;
+    event.preventDefault();
+    focus(0);
+  }
+
   const hint = h("div");
   const element = h(
     "div.stack",
@@ -148,8 +110,7 @@ export function catalogue(overview) {
     footer,
   );
 
-  function update(latest) {
-    overview = latest;
+  function update(overview) {
     const untitled = overview.model_items > 0 && !overview.roles.title;
     redraw(
       hint,
@@ -161,7 +122,8 @@ export function catalogue(overview) {
     );
     // A longer list stays as it is, so that it does not move while it is being read.
     const latestSize = `${overview.model_items} ${overview.catalogue_items}`;
-    if (size !== latestSize && items.length < PAGE && !element.querySelector("dialog")) reload();
+    if (document.querySelector("dialog")) return;
+    if (!size || (size !== latestSize && items.length < PAGE)) reload();
     size = latestSize;
   }
 

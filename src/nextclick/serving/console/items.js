@@ -39,3 +39,24 @@ export const listed = (item, place) => [
 /** The entries of a list from the service, as items. */
 export const itemsOf = (list) =>
   list.items.map((id, place) => ({ id, attributes: list.fields?.[place] ?? {}, reason: list.reasons?.[place] }));
+
+/** The attribute with a role, or the name under which one would be added. */
+export const attributeFor = (role) => columns[role] ?? role;
+
+export const valueText = (value) =>
+  typeof value === "boolean" ? (value ? "yes" : "no") : [value ?? "empty"].flat().join(", ");
+
+// By cause: a tag, and a sentence from the attribute at fault.
+const UNLISTED = {
+  removed: ["removed", () => "It was removed from the catalogue."],
+  absent: ["not in the feed", () => "Visitors have opened it, but it is not in your product feed."],
+  unavailable: ["unavailable", () => "It is marked as out of stock."],
+  withdrawn: ["withdrawn", (name, value) => `Its “${name}” is “${value}”.`],
+  expired: ["expired", (name, value) => `Its “${name}”, ${value}, has passed.`],
+};
+
+/** Sentences on why an item is never listed. There are none if it may be. */
+export const whyUnlisted = ({ unlisted = [], attributes }) =>
+  unlisted.map(({ cause, attribute }) => UNLISTED[cause][1](attribute, valueText(attributes[attribute])));
+
+export const unlistedTag = ({ unlisted }) => unlisted && h("span.tag.warn", UNLISTED[unlisted[0].cause][0]);
