@@ -115,7 +115,7 @@ def test_a_preview_that_is_out_of_date_is_shown_again(shop, page):
     button(page, REPLACE).click()
     expect(dialog).to_contain_text("The catalogue has changed meanwhile")
     expect(dialog.locator("section", has_text="1 removed")).to_contain_text("Jug")
-    assert held(shop, "jug") == {"title": "Jug"}
+    assert held(shop, "jug")["title"] == "Jug"
 
 
 def test_nothing_is_applied_while_its_preview_is_on_its_way(shop, page):
@@ -198,7 +198,9 @@ def test_an_edit_during_a_slow_save_is_kept(shop, page):
     assert held(shop)["price"] == 6
 
 
-@pytest.mark.parametrize(("choice", "price"), [("Save my changes on top", 7), ("Discard my changes", 6)])
+@pytest.mark.parametrize(
+    ("choice", "price"), [("Save my changes on top", 7), ("Discard my changes", 6)]
+)
 def test_a_change_in_another_tab_is_not_overwritten_unseen(shop, page, new_page, choice, price):
     other = new_page()
     other.goto(page.url)

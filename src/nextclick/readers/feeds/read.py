@@ -90,7 +90,10 @@ def _parts(source: ItemSource, options: ReadOptions, reading: Reading) -> Iterab
     expected = ReadOptions(
         item=options.item or "id", time="title", event="price", session="name", value="handle"
     )
-    return parts_of(source, replace(expected, encoding=options.encoding), reading, item_parts)
+    # Only an upload has options of its own. Beside a file, the sheet that is named is the log's.
+    sheet = options.sheet if isinstance(source, bytes) else None
+    expected = replace(expected, encoding=options.encoding, sheet=sheet)
+    return parts_of(source, expected, reading, item_parts)
 
 
 def _ids(table: _JoinedParts, key: str, reading: Reading) -> pl.Series:
