@@ -87,6 +87,7 @@ def test_a_column_is_corrected_and_the_file_merged(shop, page):
     expect(dialog).to_contain_text("It would remove 19 products")
     page.get_by_role("radio", name=REPLACE).press("ArrowDown")
     expect(dialog).to_contain_text("0 removed")
+    page.get_by_text("Check or correct the columns").press("Enter")
     page.get_by_label("Price").press("End")
     expect(dialog).to_contain_text("price: 5 → 7")
     expect(page.get_by_label("Price")).to_be_focused()
@@ -158,6 +159,18 @@ def test_a_failure_has_a_control_for_its_remedy(shop, page, content, control, ke
         expect(dialog).not_to_contain_text(jargon)
     page.get_by_label(control).press(key)
     expect(dialog.locator(".changes section").first).to_contain_text(sample)
+
+
+@pytest.mark.parametrize(
+    ("content", "advice"),
+    [
+        ("", "It is empty. Export your shop's products"),
+        ("id,quantity\np0,1\np0,2\n", "this may be an export of orders"),
+    ],
+)
+def test_a_file_that_is_no_feed_cannot_be_applied(shop, page, content, advice):
+    expect(upload(page, content)).to_contain_text(advice)
+    expect(button(page, REPLACE)).to_be_disabled()
 
 
 def test_a_product_is_edited_by_keys_and_keeps_what_is_unsaved(shop, page):

@@ -18,6 +18,7 @@ const DATE_ORDERS = [
   ["day-first", "Day first: 03/04 is 3 April"],
   ["month-first", "Month first: 03/04 is 4 March"],
 ];
+const WHAT_TO_UPLOAD = "Export your shop's products as CSV, Excel or an XML feed, and upload that file.";
 const UNCHOSEN = [undefined, "Choose…"];
 
 const quoted = (text) => [...text.matchAll(/'(.*?)'(?=,|$)|"(.*?)"(?=,|$)/g)].map((found) => found[1] ?? found[2]);
@@ -62,7 +63,8 @@ export function readFailure(error) {
     const found = error.message.match(pattern);
     if (found) return { text: inOwnWords(wording(...found.slice(1))), setting, names: quoted(found[1] ?? "") };
   }
-  return { text: inOwnWords(error.message) };
+  const advice = error.status === 422 ? ` ${WHAT_TO_UPLOAD}` : "";
+  return { text: inOwnWords(error.message) + advice };
 }
 
 /** The control for a setting of how a file is read. */

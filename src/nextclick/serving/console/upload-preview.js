@@ -49,24 +49,28 @@ function sample({ id, title, before, after }) {
   return h("li", h("b", title), title !== String(id) && h("span.soft", ` · ${id}`), lines);
 }
 
-function samples(kind, total, some) {
-  const title = `${count(total)} ${kind}${total > some.length ? ", such as" : ""}`;
-  return h("section", h("h3", title), some.length > 0 && h("ul.samples", some.map(sample)));
+export function samples(counts) {
+  const kinds = Object.entries(counts.preview.samples).filter(([, some]) => some.length);
+  const section = ([kind, some]) => {
+    const title = `${count(counts[kind])} ${kind}${counts[kind] > some.length ? ", such as" : ""}`;
+    return h("section", h("h3", title), h("ul.samples", some.map(sample)));
+  };
+  return kinds.map(section);
 }
 
-export function changes(counts) {
+export const countsText = (counts) =>
+  ["added", "changed", "removed", "unchanged"].map((kind) => `${count(counts[kind])} ${kind}`).join(", ");
+
+export function effects(counts) {
   const { report, dropped_attributes: dropped } = counts.preview;
   const layout = report.layout ? ` (${report.layout})` : "";
   const unavailable = report.unavailable ? `, with ${count(report.unavailable)} out of stock or withdrawn` : "";
-  const kinds = Object.entries(counts.preview.samples);
+  const holds = `It holds ${counted(report.items, "product")}${layout}${unavailable}.`;
+  const lost = `It has no column for these, so all products lose them: ${dropped.join(", ")}.`;
   return [
-    h("p", `It holds ${counted(report.items, "product")}${layout}${unavailable}. ${count(counts.unchanged)} would stay the same.`),
+    h("p", holds, " If you apply it: ", h("b", countsText(counts)), "."),
     match(report),
-    dropped.length > 0 && h("p.note.warn", `It has no column for these, so all products lose them: ${dropped.join(", ")}.`),
-    h(
-      "div.changes",
-      kinds.map(([kind, some]) => samples(kind, counts[kind], some)),
-    ),
+    dropped.length > 0 && h("p.note.warn", lost),
   ];
 }
 
@@ -87,5 +91,10 @@ export function columnChoices({ columns, report }, chosen, choose) {
       select(choices, chosen[role], (name) => choose(role, name), { "data-key": role }),
     );
   };
-  return [h("h3", "Which column holds what"), h("div.fields", (report ? Object.keys(ROLES) : ["id"]).map(menu))];
+  const roles = report ? Object.keys(ROLES) : ["id"];
+  const missing = roles.filter((role) => report && !foundFor(role, report)).map((role) => ROLES[role].toLowerCase());
+  return [
+    h("summary", { "data-key": "columns" }, "Check or correct the columns", missing.length > 0 && h("small", `Not found: ${missing.join(", ")}.`)),
+    h("div.fields", roles.map(menu)),
+  ];
 }

@@ -2,13 +2,12 @@
 import { call, latestOnly } from "./api.js";
 import { openDialog } from "./dialog.js";
 import { checkbox, h, message, mistake, redraw, reveal } from "./dom.js";
-import { count } from "./format.js";
 import { readFailure, remedy } from "./upload-failure.js";
-import { changes, columnChoices, doubts } from "./upload-preview.js";
+import { columnChoices, countsText, doubts, effects, samples } from "./upload-preview.js";
 
 const PATIENCE_MS = 600_000;
 const MODES = [
-  ["PUT", "Replace the catalogue", "The file has all your products. Any others are removed."],
+  ["PUT", "Replace the catalogue", "The file has all your products. Any others are no longer recommended."],
   ["POST", "Merge into the catalogue", "The file adds or updates some products. The others stay."],
 ];
 
@@ -25,7 +24,8 @@ const outline = ({ added, changed, removed, preview }) => String([added, changed
 function review(name, content, applied, failed) {
   const choices = { method: "PUT", reading: { encoding: "utf-8" }, columns: {} };
   const dryRun = latestOnly(() => send(content, choices, { dry_run: true }));
-  const [verdict, remedies, result, columns] = Array.from({ length: 4 }, () => h("div.stack"));
+  const [verdict, remedies, result] = [h("div.stack"), h("div.stack"), h("div.stack")];
+  const [columns, examples] = [h("details"), h("div.changes")];
   const outcome = message(),
     offered = new Set();
   const button = h("button.primary", { onclick: () => outcome.run(apply) }),
@@ -47,7 +47,8 @@ function review(name, content, applied, failed) {
     const sure = causes.length > 0 && checkbox("This is the right file, and I mean these changes", false, () => {});
     confirmation = sure ? sure.querySelector("input") : null;
     redraw(verdict, sure && h("div.note.bad.stack", h("b", "This may be the wrong file"), h("ul", causes), sure));
-    redraw(result, changes(counts));
+    redraw(result, effects(counts));
+    redraw(examples, samples(counts));
     drawColumns();
     button.disabled = false;
   }
@@ -59,6 +60,8 @@ function review(name, content, applied, failed) {
     const again = !isFilesFault && h("button", { onclick: preview }, "Try again");
     redraw(verdict, h("div.note.bad.stack", { role: "alert" }, title, h("p", text), again));
     redraw(result);
+    redraw(examples);
+    columns.open ||= setting === "id";
     if (setting === "id") table = { columns: names };
     else if (setting && !offered.has(setting)) {
       offered.add(setting);
@@ -106,7 +109,7 @@ function review(name, content, applied, failed) {
   };
   const title = h("h2", `Preview of ${name}`),
     modes = h("div.fields", { role: "radiogroup", ariaLabel: "What to do with the file" }, MODES.map(mode));
-  const settings = h("fieldset.stack", modes, verdict, remedies, result, columns);
+  const settings = h("fieldset.stack", modes, verdict, remedies, result, columns, examples);
   const foot = h("div.dialog-foot.stack", outcome, h("div.controls", button, cancel));
   const intro = h("div", title, h("small", "Nothing changes until you apply it."));
   const dialog = openDialog(".upload", title.textContent, h("div.stack", intro, settings, foot));
@@ -120,9 +123,8 @@ export function uploadButton(outcome, done) {
 
   async function open(file) {
     const failed = (error) => outcome.show(`${file.name}: ${error.message}`, "bad");
-    function applied({ added, changed, removed, unchanged }) {
-      const counts = Object.entries({ added, changed, removed, unchanged }).map(([kind, n]) => `${count(n)} ${kind}`);
-      outcome.show(`Applied ${file.name}: ${counts.join(", ")}.`);
+    function applied(counts) {
+      outcome.show(`Applied ${file.name}: ${countsText(counts)}.`);
       done?.();
     }
     outcome.say();
