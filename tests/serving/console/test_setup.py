@@ -19,6 +19,7 @@ def test_an_empty_service_leads_through_the_first_steps(serve, tmp_path, page):
         "id,title,price\nYOUR-ITEM-ID,Tent,9.50 USD\nb,Mug,2\n"
     )
     page.locator("input[type=file]").set_input_files(feed)
+    page.get_by_role("button", name="Replace the catalogue").click()
     expect(page.get_by_text("Done: 2 items in the catalogue")).to_be_visible()
 
     command = page.locator("pre:visible").inner_text()

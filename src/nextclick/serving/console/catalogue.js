@@ -24,6 +24,7 @@ export function catalogue() {
   });
   let items = [],
     hasMore = false,
+    shownText = "",
     size;
 
   function closed(latest) {
@@ -34,6 +35,13 @@ export function catalogue() {
   const open = (item) => outcome.run(() => openProduct(item.id, closed));
 
   const focus = (place) => grid.children[place]?.firstChild.focus();
+
+  function summaryText() {
+    const matching = shownText && ` for “${shownText}”`;
+    if (hasMore) return `Showing the ${count(items.length)} most visited${matching}. More can be shown at the end.`;
+    if (items.length) return `${counted(items.length, "item")}${matching}, the most visited first.`;
+    return shownText && "No item matches. Try fewer words, or its id.";
+  }
 
   function draw() {
     redraw(
@@ -53,13 +61,7 @@ export function catalogue() {
         ),
       ),
     );
-    summary.textContent = hasMore
-      ? `Showing the ${count(items.length)} most visited. More can be shown at the end.`
-      : items.length
-        ? `${counted(items.length, "item")}, the most visited first.`
-        : input.value
-          ? "No item matches. Try fewer words, or its id."
-          : "";
+    summary.textContent = summaryText();
     redraw(
       footer,
       hasMore && h("button", { onclick: showMore }, "Show more"),
@@ -73,13 +75,15 @@ export function catalogue() {
   }
 
   async function load(offset) {
-    const found = await search(input.value, PAGE + 1, offset);
+    const text = input.value;
+    const found = await search(text, PAGE + 1, offset);
+    shownText = text;
     [items, hasMore] = [[...items.slice(0, offset), ...found.slice(0, PAGE)], found.length > PAGE];
     draw();
   }
 
   function showMore() {
-    const offset = items.length;
+    const offset = input.value === shownText ? items.length : 0; // or two searches would be mixed
     load(offset).then(() => document.activeElement === input || focus(offset), showError);
   }
 

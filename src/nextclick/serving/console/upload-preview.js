@@ -22,6 +22,8 @@ function shortened(value) {
   return text.length > SHOWN_CHARACTERS ? `${text.slice(0, SHOWN_CHARACTERS)}…` : text;
 }
 
+const kindOf = (value) => ({ number: "a number", string: "text", boolean: "yes or no" })[typeof value] ?? "a list";
+
 /** Why it looks like the wrong file. */
 export function doubts({ removed, preview }) {
   const wordings = {
@@ -35,13 +37,17 @@ export function doubts({ removed, preview }) {
 function match({ coverage }) {
   if (!coverage) return h("p.soft", "There are no visits yet to check its ids against.");
   const missing = coverage.missing.length > 0 && ` The most visited ids that it lacks: ${coverage.missing.join(", ")}.`;
-  const text = `Its products account for ${share(coverage.events)} of your visitors' views and purchases.`;
+  const part = missing && coverage.events > 0.999 ? "nearly all" : share(coverage.events);
+  const text = `Its products account for ${part} of your visitors' views and purchases.`;
   return h(coverage.events < WELL_MATCHED ? "p.note.warn" : "p", text, missing);
 }
 
 function sample({ id, title, before, after }) {
-  const describe = ([name, value]) =>
-    name in before ? `${name}: ${shortened(before[name])} → ${shortened(value)}` : `${name}: ${shortened(value)}`;
+  function describe([name, value]) {
+    if (!(name in before)) return `${name}: ${shortened(value)}`;
+    if (valueText(before[name]) === valueText(value)) return `${name}: ${shortened(value)}, now read as ${kindOf(value)}`;
+    return `${name}: ${shortened(before[name])} → ${shortened(value)}`;
+  }
   const values = Object.entries(after).filter(([name]) => name !== "title" || name in before);
   values.sort(([one], [other]) => (other === "title") - (one === "title"));
   const lines = values.slice(0, SHOWN_VALUES).map((value) => h("small", describe(value)));
