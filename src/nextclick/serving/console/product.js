@@ -26,7 +26,12 @@ function differences(before, after) {
 /** The service's refusal of a value, beside the value's control. */
 function placed(error) {
   const found = error.message.match(/^For the attribute '(.+?)', (.*)$/s);
-  return found ? mistake(found[1], found[2].replace(/^./, (first) => first.toUpperCase())) : error;
+  return found
+    ? mistake(
+        found[1],
+        found[2].replace(/^./, (first) => first.toUpperCase()),
+      )
+    : error;
 }
 
 /** Opens a product as it is now. `closed` is given its latest state. */
@@ -42,7 +47,10 @@ export async function openProduct(id, closed) {
   function keep() {
     keepDraft(id, draft);
     const isEdited = Object.keys(draft.changes).length > 0;
-    redraw(unsaved, isEdited && [h("span.tag.warn", "Unsaved"), " ", h("button.link", { onclick: discard }, "Discard")]);
+    redraw(
+      unsaved,
+      isEdited && [h("span.tag.warn", "Unsaved"), " ", h("button.link", { onclick: discard }, "Discard")],
+    );
   }
 
   function edit(name, entry) {

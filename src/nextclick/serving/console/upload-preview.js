@@ -45,7 +45,8 @@ function match({ coverage }) {
 function sample({ id, title, before, after }) {
   function describe([name, value]) {
     if (!(name in before)) return `${name}: ${shortened(value)}`;
-    if (valueText(before[name]) === valueText(value)) return `${name}: ${shortened(value)}, now read as ${kindOf(value)}`;
+    if (valueText(before[name]) === valueText(value))
+      return `${name}: ${shortened(value)}, now read as ${kindOf(value)}`;
     return `${name}: ${shortened(before[name])} → ${shortened(value)}`;
   }
   const values = Object.entries(after).filter(([name]) => name !== "title" || name in before);
@@ -100,7 +101,12 @@ export function columnChoices({ columns, report }, chosen, choose) {
   const roles = report ? Object.keys(ROLES) : ["id"];
   const missing = roles.filter((role) => report && !foundFor(role, report)).map((role) => ROLES[role].toLowerCase());
   return [
-    h("summary", { "data-key": "columns" }, "Check or correct the columns", missing.length > 0 && h("small", `Not found: ${missing.join(", ")}.`)),
+    h(
+      "summary",
+      { "data-key": "columns" },
+      "Check or correct the columns",
+      missing.length > 0 && h("small", `Not found: ${missing.join(", ")}.`),
+    ),
     h("div.fields", roles.map(menu)),
   ];
 }

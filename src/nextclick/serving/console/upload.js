@@ -38,7 +38,11 @@ function review(name, content, applied, failed) {
   }
 
   function drawColumns() {
-    if (table) redraw(columns, columnChoices(table, choices.columns, (role, to) => choose(choices.columns, role, to)));
+    if (table)
+      redraw(
+        columns,
+        columnChoices(table, choices.columns, (role, to) => choose(choices.columns, role, to)),
+      );
   }
 
   function show(counts) {
