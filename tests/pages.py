@@ -63,7 +63,7 @@ def until(page, condition):
 
 
 def sign_in(page, key=ADMIN_KEY):
-    page.get_by_label("Admin key").fill(key)
+    press_keys(page.get_by_label("Admin key"), key)
     page.keyboard.press("Enter")
 
 

@@ -24,7 +24,7 @@ def test_health_gives_counts_with_their_period_and_errors_with_causes(serve, tmp
     for _ in range(40):
         server.http.post("/v1/recommend", json={"n": 0})
     page.goto(f"{server.url}/#health")
-    expect(tile(page, "Clicks recorded")).to_have_text(re.compile(r"^50in the last \d+ \w+s$"))
+    expect(tile(page, "Events recorded")).to_have_text(re.compile(r"^50in the last \d+ \w+s$"))
     expect(tile(page, "Errors")).to_have_text("4093% of requests")
     expect(page.locator(".errors li")).to_have_text(re.compile(r"^40 \S.*\bn\b.*422$"))
     expect(cell(page, "left", "Share")).to_have_text("100.0%")

@@ -39,3 +39,15 @@ def test_a_service_that_refuses_events_is_not_called_working(serve, quick_folder
     page.goto(f"{serve(quick_folder, '--max-disk-mb', '0.001').url}/#overview")
     expect(page.get_by_text("records no clicks or orders")).to_be_visible()
     expect(page.locator(".needs")).to_contain_text("--max-disk-mb")
+
+
+def test_a_stopped_service_is_not_called_working_until_it_is_back(serve, quick_folder, page):
+    server = serve(quick_folder)
+    server.recommend(items=["a"])
+    page.goto(f"{server.url}/#overview")
+    expect(page.get_by_text("Yes, it is working.")).to_be_visible()
+    server.kill()
+    expect(page.get_by_text("Not at the moment.")).to_be_visible()
+    serve(quick_folder, "--port", server.url.rsplit(":")[-1])
+    expect(page.get_by_text("It is ready, and waiting.")).to_be_visible()
+    expect(page.locator("#problem")).to_be_hidden()

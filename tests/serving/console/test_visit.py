@@ -87,8 +87,12 @@ def test_the_opened_item_is_carted_and_back_undoes_one_step(server, page):
     expect(steps).to_have_text(["Opened", "Carted"])
     page.reload()
     expect(steps).to_have_text(["Opened", "Carted"])
-    first = recommendations(page).first
-    assert first.locator("b").bounding_box()["y"] < first.locator("small").bounding_box()["y"]
+
+
+def test_a_title_in_a_reason_does_not_run_into_a_count(server, page):
+    server.http.put("/v1/items/9", json={"title": "Tins, set of 3"})
+    page.goto(f"{server.url}/#visit?item=9")
+    expect(recommendations(page).locator("small")).to_contain_text(["“Tins, set of 3”"])
 
 
 def test_keys_pressed_during_a_slow_reply_open_one_item(server, page):

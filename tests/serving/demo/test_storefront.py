@@ -145,7 +145,7 @@ def test_the_demo_serves_a_labelled_shop_with_traffic_and_an_experiment(page, tm
         go_to(page, "Catalogue")
         page.wait_for_function("() => document.querySelector('.card img')?.naturalWidth")
         go_to(page, "Health")
-        expect(tile(page, "Clicks recorded")).to_have_text(re.compile("^[1-9]"))
+        expect(tile(page, "Events recorded")).to_have_text(re.compile("^[1-9]"))
         expect(tile(page, "Errors")).to_have_text(re.compile("^00%"))
         demo.terminate()
         assert demo.wait(120) == 0

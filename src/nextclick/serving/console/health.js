@@ -1,7 +1,8 @@
 // The service's traffic, errors, latency and size.
+import { at, call } from "./api.js";
 import { chart } from "./chart.js";
-import { h, heading, panel, redrawFor, table, tile } from "./dom.js";
-import { bytes, compact, count, counted, duration, percent, period, sentence, share } from "./format.js";
+import { h, heading, message, panel, redrawFor, table, tile } from "./dom.js";
+import { bytes, compact, count, counted, date, duration, percent, period, sentence, share } from "./format.js";
 
 const STORES = { sqlite: "SQLite", redis: "Redis" };
 
@@ -31,8 +32,8 @@ function storage({ store, health, resident_bytes: resident }) {
 }
 
 function charts({ series, period_seconds: step }) {
-  const labels = series.requests.map((_, at, { length }) =>
-    at === length - 1 ? "now" : `${period((length - at) * step)} ago`,
+  const labels = series.requests.map((_, place, { length }) =>
+    place === length - 1 ? "now" : `${period((length - place) * step)} ago`,
   );
   const draw = (title, options) => panel(title, chart({ title, labels, ...options }));
   return h(
@@ -42,7 +43,7 @@ function charts({ series, period_seconds: step }) {
       format: count,
       axisFormat: compact,
       series: [
-        { name: "answered", values: series.requests.map((all, at) => all - series.errors[at]) },
+        { name: "answered", values: series.requests.map((all, place) => all - series.errors[place]) },
         { name: "errors", values: series.errors },
       ],
     }),
@@ -72,25 +73,30 @@ function tracking({ days }) {
   );
 }
 
-function robots({ robots, crawler_requests_total: crawled }) {
-  const rows = robots.map(({ id, reason, found, visitors }) => [reason, count(visitors), found.slice(0, 10), id]);
+function robots({ robots, crawler_requests_total: crawled }, restore) {
+  const rows = robots.map(({ id, reason, found, visitors }) => [
+    reason,
+    count(visitors),
+    date(found),
+    h("button.small", { onclick: () => restore(id), "data-key": id }, "Count as people"),
+  ]);
   return h(
     "div.stack",
     rows.length
-      ? table(["Set aside because", "Visitors", "Found", "Id in /v1/robots"], rows)
+      ? table(["Set aside because", "Visitors", "Found", "If that is wrong"], rows)
       : h("p.soft", "No visitor is set aside."),
     h("p.soft", `Known crawlers made ${counted(crawled, "request")}, which count for nothing.`),
   );
 }
 
-function draw(now) {
+function draw(now, restore) {
   const recently = `in the last ${period(now.window_seconds)}`,
     latency = now.latency_ms;
   return [
     h(
       "dl.tiles",
       tile("Requests", count(now.requests), recently),
-      tile("Clicks recorded", count(now.clicks), recently),
+      tile("Events recorded", count(now.clicks), recently),
       tile(
         "Errors",
         count(now.failed_requests),
@@ -139,7 +145,7 @@ function draw(now) {
         : h("p.soft", `No click followed a list ${recently}.`),
     ),
     panel("Tracking", tracking(now)),
-    panel("Robots", robots(now)),
+    panel("Robots", robots(now, restore)),
     h(
       "div.columns",
       panel(
@@ -159,13 +165,21 @@ function draw(now) {
 }
 
 export function health() {
-  const body = h("div.stack");
+  const body = h("div.stack"),
+    outcome = message();
+  const restore = (id) =>
+    outcome.run(async () => {
+      if (!confirm("Count these visitors as people? They are never set aside again.")) return null;
+      await call("DELETE", at("robots", id));
+      return "They count as people again.";
+    });
   return {
     element: h(
       "div.stack",
       heading("Health", "How the service is doing. What you try in this console is not counted."),
+      outcome,
       body,
     ),
-    update: (overview) => redrawFor(body, overview, () => draw(overview)),
+    update: (overview) => redrawFor(body, overview, () => draw(overview, restore)),
   };
 }

@@ -136,9 +136,16 @@ export function home() {
   let results,
     countedAt = 0;
 
-  async function update(now) {
-    const [kind, answer, detail] = standing(now);
+  const say = (kind, answer, detail) =>
     redrawFor(working, [answer, detail], () => h(`p.note.${kind}`, h("b", answer), detail));
+
+  function fail() {
+    say("bad", "Not at the moment.", "The console gets no figures from the service.");
+    redrawFor(needed, null, () => h("p.note.warn", "See the notice at the top of this page."));
+  }
+
+  async function update(now) {
+    say(...standing(now));
     if (Date.now() - countedAt > RESULTS_AGE_MS) {
       results = await Promise.all(Object.keys(await getPlacements()).map((name) => getResults(name)));
       countedAt = Date.now();
@@ -158,5 +165,6 @@ export function home() {
       earned,
     ),
     update,
+    fail,
   };
 }

@@ -2,7 +2,7 @@
 //
 // A screen is a function of the latest overview and of the address's parameters. It gives its
 // element, and `update`, which is called with every overview while the screen is shown, or
-// less often if it also gives `isCostly`.
+// less often if it also gives `isCostly`. If it gives `fail`, that is called when none comes.
 import { get, getPlacements, hasKey, setKey } from "./api.js";
 import { catalogue } from "./catalogue.js";
 import { h, redraw } from "./dom.js";
@@ -40,6 +40,7 @@ let overview,
   screen,
   timer,
   signInForm,
+  hasSignedIn = false,
   turn = 0;
 
 function setText(element, text) {
@@ -62,6 +63,7 @@ function showSignIn() {
   nav.hidden = signOut.hidden = true;
   setStatus("Signed out", "");
   signInForm = signIn(reason, () => {
+    hasSignedIn = true;
     closeSignIn();
     poll();
   });
@@ -99,7 +101,7 @@ async function openScreen() {
   }
   const [name, parameters] = location.hash.slice(1).split("?"),
     [title, create] = SCREENS[name];
-  const isFirst = !main.querySelector("h1");
+  const isFirst = !main.querySelector("h1") && !hasSignedIn;
   screen = create(overview, new URLSearchParams(parameters));
   document.title = `${title} · nextclick`;
   for (const link of nav.children) link.ariaCurrent = link.hash === `#${name}` ? "page" : null;
@@ -113,6 +115,7 @@ function showFailure(error) {
   const age = screen?.updatedAt
     ? ` The figures below are old: they are from ${screen.updatedAt.toLocaleTimeString("en-GB")}.`
     : "";
+  screen?.fail?.();
   const isSilent = error.status === 0;
   const cause = isSilent ? SILENT : sentence(error.message);
   setStatus(isSilent ? "Not answering" : "Not ready", "bad", `${cause}${age} The console keeps trying.`, true);
@@ -133,7 +136,10 @@ async function poll() {
       setStatus(overview.ready ? "Needs attention" : "Not ready", "warn", sentence(overview.problem));
     else setStatus("Ready", "good");
     withdrawPassingErrors();
-    if (!overview.model) return main.classList.add("old"); // it is warming up
+    if (!overview.model) {
+      screen?.fail?.();
+      return main.classList.add("old"); // it is warming up
+    }
     if (!screen) await openScreen();
     const shown = screen;
     if (shown.isCostly && Date.now() - shown.updatedAt < COSTLY_POLL_MS) return;

@@ -5,7 +5,8 @@ export const scriptTag = () => `<script>window.nextclick ??= (...call) => (nextc
 <script async src="${root}nextclick.js"></script>
 <style>[data-nextclick]:not([data-nextclick-state]) { min-height: 19rem }</style>`;
 
-export const placementTag = (name) => `<div data-nextclick="${name}" data-heading="You may also like"></div>`;
+export const placementTag = (name, heading = "You may also like") =>
+  `<div data-nextclick="${name}" data-heading="${heading}"></div>`;
 
 export const productPage = (name) => `${scriptTag()}
 <script>

@@ -26,6 +26,14 @@ const VERBS = { view: "Opened", cart: "Carted", purchase: "Bought" };
 const newId = () => `console-${Date.now()}-${Math.random().toString(36).slice(2)}`;
 const describe = (id) => get(at("items", id)).catch(() => ({ id, attributes: {} }));
 
+/** A reason may name an item just before a count, as in "with Size 3 12 times". */
+function withQuotedTitle(item, titles) {
+  const named = titles.filter((title) => item.reason?.includes(` ${title}`)),
+    [longest] = named.sort((one, other) => other.length - one.length);
+  if (!longest || /^\d+$/.test(longest)) return item; // a bare number may be the count itself
+  return { ...item, reason: item.reason.replace(` ${longest}`, () => ` “${longest}”`) };
+}
+
 function cartOf(events) {
   const since = events.slice(events.findLastIndex(({ event }) => event === "purchase") + 1);
   return [...new Set(since.filter(({ event }) => event === "cart").map(({ id }) => id))];
@@ -78,7 +86,7 @@ export function visit(overview, parameters) {
     learning.firstChild.disabled = Boolean(state.visitor);
     past.hidden = state.visitor !== past.dataset.visitor;
     drawTrail(recent, described);
-    drawList(found);
+    drawList(found.map((item) => withQuotedTitle(item, described.map(titleOf))));
   }
 
   /** A step is the visitor's own doing, which Back undoes. */

@@ -44,7 +44,9 @@ def serve_demo(shop: DemoShop, model: Recommender, settings: Settings, shop_port
             label=f"The shop and its traffic are simulated. Visitor {regular} is a regular.",
         )
         notes.info("Simulating %d days of visitors.", SERVED_DAYS)
-        model.set_items(shop.items.select("item_id", image=front + pl.col("image")))
+        model.set_items(
+            shop.items.select("item_id", image=front + pl.col("image"), currency=pl.lit("USD"))
+        )
         model.save(folder)
         experiment = asyncio.run(log_history(Path(folder), visits_of(shop.past), regular))
 
