@@ -12,13 +12,15 @@ from machine import NEXTCLICK, need, wait_for
 
 
 class Server:
-    def __init__(self, folder, *arguments, ready=True, **options):
+    def __init__(self, folder, *arguments, ready=True, port=0, **options):
+        self._port = str(port)
         self.folder, self._arguments, self._options = folder, arguments, options
         self._notes = folder.parent / f"{folder.name}-{id(self)}.log"
         self.start(ready)
 
     def start(self, ready=True):
-        command = [*NEXTCLICK, "serve", self.folder, "--port", "0", *map(str, self._arguments)]
+        command = [*NEXTCLICK, "serve", self.folder, "--port", self._port]
+        command += map(str, self._arguments)
         with self._notes.open("w") as notes:
             self.process = subprocess.Popen(command, stderr=notes, stdout=notes, **self._options)
 

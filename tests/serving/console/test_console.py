@@ -94,7 +94,7 @@ def test_a_restart_with_another_key_is_explained_and_loses_nothing(serve, quick_
     assert accessibility_faults(page) == []
 
     port, key = server.url.rsplit(":")[-1], "another-key-of-the-tests"
-    serve(quick_folder, "--api-key", API_KEY, "--admin-key", key, "--port", port)
+    serve(quick_folder, "--api-key", API_KEY, "--admin-key", key, port=port)
     expect(page.get_by_text("no longer accepts the key")).to_be_visible()
     page.keyboard.press("Escape")
     expect(page.get_by_label("Admin key")).to_be_focused()
@@ -114,7 +114,11 @@ def test_a_restart_with_another_key_is_explained_and_loses_nothing(serve, quick_
         ({"n": "six"}, "n", "Enter a whole number."),
         ({"colour": 1}, None, 'There is no setting called "colour". Remove it.'),
         ({"goal": "fame"}, "goal", "'fame' is not one of the choices. Choose another."),
-        ({"arms": {"a": {"share": 0}, "b": {}}}, "arms.share", "Enter a number that is above 0."),
+        (
+            {"arms": {"a": {"share": 0}, "b": {}}},
+            "share",
+            "The arm 'a': enter a number that is at least 0.001.",
+        ),
     ],
 )
 def test_the_decoders_refusals_become_a_field_and_plain_words(

@@ -48,6 +48,6 @@ def test_a_stopped_service_is_not_called_working_until_it_is_back(serve, quick_f
     expect(page.get_by_text("Yes, it is working.")).to_be_visible()
     server.kill()
     expect(page.get_by_text("Not at the moment.")).to_be_visible()
-    serve(quick_folder, "--port", server.url.rsplit(":")[-1])
+    serve(quick_folder, port=server.url.rsplit(":")[-1])
     expect(page.get_by_text("It is ready, and waiting.")).to_be_visible()
     expect(page.locator("#problem")).to_be_hidden()

@@ -133,9 +133,14 @@ def test_health_shows_a_robot_and_broken_tracking(server, page):
     server.send(*((n, f"sku-{n}") for n in range(200))).raise_for_status()
     page.goto(server.url)
     sign_in(page)
+    expect(page.get_by_text("Set aside as robots")).to_contain_text("1 visitor")
+    expect(page.locator(".needs")).to_contain_text("items that the catalogue lacks")
     go_to(page, "Health")
     expect(page.get_by_text("one visitor had the same session")).to_be_visible()
     expect(page.get_by_text("items that the catalogue lacks")).to_be_visible()
+    page.on("dialog", lambda dialog: dialog.accept())
+    page.get_by_role("button", name="Count as people").press("Enter")
+    expect(page.get_by_text("No visitor is set aside.")).to_be_visible()
 
 
 def test_replicas_find_a_monitor_together_and_restore_it_together(tmp_path):
