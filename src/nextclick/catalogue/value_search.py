@@ -12,7 +12,7 @@ from nextclick.catalogue.values import Value, as_text, decode, members
 
 def _parts(value: Value, is_category: bool) -> dict[str, str]:
     """Its members and their levels, by the form in which they are compared."""
-    parts = {}
+    parts: dict[str, str] = {}
     for member in map(as_text, members(value)):
         path = slashes_as_levels(member) if is_category and ">" not in member else member
         parts |= {by_members(level): level for level in path_levels(path) if level}
