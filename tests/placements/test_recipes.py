@@ -11,8 +11,8 @@ PAGE = (Path(__file__).parents[2] / "docs" / "recipes.md").read_text()
 
 
 def test_the_page_gives_each_recipes_place_and_placement():
-    rows = re.findall(r"^\| (.+?) \| (.+?) \| `([\w-]+)` \|", PAGE, re.M)
-    assert rows == [(each.widget, each.goes_on, name) for name, each in RECIPES.items()]
+    rows = re.findall(r"^\| (.+?) \| (.+?) \| `([\w-]+)` \| (.+?) \|", PAGE, re.M)
+    assert rows == [(each.widget, each.goes_on, name, each.lists) for name, each in RECIPES.items()]
     saved = re.findall(r"^place ([\w-]+) +'(.*)'$", PAGE, re.M)
     shared = re.search(r"^CARDS='(.*)'$", PAGE, re.M)[1]
     definitions = {name: json.loads(f"{{{shared}{options}}}") for name, options in saved}

@@ -180,11 +180,13 @@ class Placements:
         return self._arms.get(list_id[:PREFIX])
 
     def matches(self, placement: str, etags: list[str] | None) -> bool:
-        """Whether an If-Match holds. None is no condition."""
+        """Whether an If-Match holds. None is no condition, and no ETags ask for no placement."""
         if etags is None:
             return True
         running = self.running.get(placement)
-        return running is not None and ("*" in etags or etag_of(running.definition) in etags)
+        if running is None:
+            return not etags
+        return "*" in etags or etag_of(running.definition) in etags
 
     def apply(self, records: Iterable[Record]) -> None:
         for record in records:

@@ -20,6 +20,7 @@ from nextclick.placements.definition import (
     etag_of,
     with_baseline,
 )
+from nextclick.placements.recipes import RECIPES, FittedRecipe, fitted_recipe
 from nextclick.placements.results import Counts, Day, Results, results_of
 from nextclick.runtime.writer import Writer
 from nextclick.serving.http.call import Call, Endpoint
@@ -33,6 +34,10 @@ MAX_DEFINITION = 262_144  # bytes
 
 class AllPlacements(msgspec.Struct):
     placements: dict[str, dict[str, Any]]
+
+
+class AllRecipes(msgspec.Struct):
+    recipes: list[FittedRecipe]
 
 
 class Deleted(msgspec.Struct):
@@ -70,6 +75,8 @@ def _as_csv(days: list[Day]) -> bytes:
 
 def _if_match(call: Call) -> list[str] | None:
     """A proxy that compresses a reply marks its ETag as weak, though the definition is the same."""
+    if call.headers.get(b"if-none-match") == b"*":
+        return []
     header = call.headers.get(b"if-match")
     if header is None:
         return None
@@ -88,6 +95,7 @@ class PlacementRoutes:
     def endpoints(self) -> list[Endpoint]:
         one, admin = "/v1/placements/{name}", Access.ADMIN
         return [
+            Endpoint("GET", "/v1/recipes", admin, self.list_recipes),
             Endpoint("GET", "/v1/placements", admin, self.list_placements),
             Endpoint("PUT", one, admin, self.put_placement, Definition),
             Endpoint("GET", one, admin, self.get_placement),
@@ -104,7 +112,15 @@ class PlacementRoutes:
             await service.append([change])
             if change.time not in service.placements.refused:
                 return
+        if change.if_match == []:
+            raise HTTPException(412, "there is already a placement of that name")
         raise HTTPException(412, "the placement was changed elsewhere since you read it")
+
+    async def list_recipes(self, call: Call) -> AllRecipes:
+        """The usual widgets, each as a placement that fits the catalogue."""
+        await self._service.refresh()
+        catalogue = self._service.writer.catalogue
+        return AllRecipes([fitted_recipe(name, catalogue) for name in RECIPES])
 
     async def list_placements(self, call: Call) -> AllPlacements:
         """Every placement's definition."""
