@@ -29,11 +29,12 @@ export function armsForm(draft, overview, changed) {
       h("legend", place ? `Arm ${place + 1}` : "Baseline"),
       h(
         "div.fields",
-        field("Name", h("input", { value: arm.name, required: true, oninput: set("name", "value") })),
+        field("Name", h("input", { name: `${arm.key}-name`, value: arm.name, oninput: set("name", "value") })),
         field(
           "Share of visitors, in %",
           h("input", {
             type: "number",
+            name: `${arm.key}-percent`,
             min: 0,
             max: 100,
             step: "any",
@@ -64,7 +65,7 @@ export function armsForm(draft, overview, changed) {
               "Choose it before you start. Conversion is the share of visitors who buy.",
             ),
             draft.arms.map(armForm),
-            h("small", "An arm's filters replace the placement's filters, and so on for each kind of rule."),
+            h("small", "An arm's rules join the placement's. Its filter or limit on the same attribute replaces the placement's."),
             h(
               "div.controls",
               draft.arms.length < MAX_ARMS &&
@@ -79,7 +80,7 @@ export function armsForm(draft, overview, changed) {
         : [
             h(
               "p.soft",
-              "Split visitors between your present widget and this list, or between two kinds of list, and see which sells more.",
+              "Split visitors into groups, called arms, and see which buys more. Compare this list with your present widget, or with another kind of list.",
             ),
             h(
               "div.controls",

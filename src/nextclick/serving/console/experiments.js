@@ -1,18 +1,23 @@
 // Each placement's experiment: the verdict, and the arms side by side.
-import { at, call, get, getPlacements, getResults } from "./api.js";
+import { getPlacements, getResults } from "./api.js";
 import { empty, h, heading, message, redrawFor, select, table } from "./dom.js";
-import { change, count, date, money, percent, share } from "./format.js";
+import { FIGURES, formatOf, MEANINGS, moneyIn } from "./figures.js";
+import { change, date, percent, share } from "./format.js";
+import { isStale, readPlacement, savePlacement } from "./versions.js";
 
-/** For each metric: its name, its key in the results, and its format. */
+const TOTALS = ["visitors", "buyers", "orders", "revenue", "credited_revenue"];
+
+/** For each metric: its name, its key in the results, and its format in a currency. */
 export const METRICS = {
-  conversion: ["Conversion", "conversion", percent],
-  revenue: ["Revenue per visitor", "revenue_per_visitor", money],
-  click_through: ["Click-through", "click_through", percent],
+  conversion: ["Conversion", "conversion", () => percent],
+  revenue: ["Revenue per visitor", "revenue_per_visitor", moneyIn],
+  click_through: ["Click-through", "click_through", () => percent],
 };
 
 export function verdict(result, title) {
   const kind = result.warnings.length ? "warn" : result.status === "winner" ? "good" : "plain";
-  return h(`p.note.verdict.${kind}`, title && h("b", title), result.verdict);
+  const [advice, ...reasons] = result.verdict.split(/(?<=\.) /);
+  return h(`p.note.verdict.${kind}`, title && h("b", title), h("strong", advice), " ", reasons.join(" "));
 }
 
 const range = ({ low, high }, format) =>
@@ -68,15 +73,30 @@ function lifts(result) {
   );
 }
 
-/** Ends the experiment: the arm's options become the placement's own. */
-async function keep(name, arm) {
-  const { definition } = (await getResults(name)).arms[arm];
+function changedElsewhere({ kept }) {
+  const what = kept ? `has already ended, and "${kept}" was kept` : "has already ended, or its settings have changed";
+  return new Error(
+    `Changed elsewhere: this experiment ${what}. Nothing has been overwritten. Leave it so, or edit the placement.`,
+  );
+}
+
+/** Ends the experiment that is shown: the arm's options become the placement's own. */
+async function keep({ placement: name, experiment }, arm) {
+  // The version is read first, so any change that the results miss makes it stale.
+  const version = await readPlacement(name);
+  if (!version) throw new Error(`Changed elsewhere: ${name} has been deleted, so there is no experiment to end.`);
+  const latest = await getResults(name, experiment);
+  if (latest.ended) throw changedElsewhere(latest);
   if (!confirm(`End the experiment on ${name}, and show "${arm}" to every visitor? Its results are kept.`)) return null;
-  await call("PUT", at("placements", name), definition);
+  try {
+    await savePlacement(name, latest.arms[arm].definition, version);
+  } catch (error) {
+    throw isStale(error) ? changedElsewhere(await getResults(name, experiment)) : error;
+  }
   return `Every visitor now gets "${arm}" on ${name}.`;
 }
 
-function card(result, show, run) {
+function card(result, show, end, outcome) {
   const name = result.placement,
     past = result.experiments.filter(({ arms }) => arms.length > 1);
   const periodOf = ({ started, ended }) => (ended ? `${date(started)} to ${date(ended)}` : `Since ${date(started)}`);
@@ -85,12 +105,11 @@ function card(result, show, run) {
       arm,
       place === 0 && h("span.tag", "baseline"),
       arm === result.winner && h("span.tag.good", "winner"),
+      arm === result.kept && h("span.tag.good", "kept"),
       h("small", `set to ${share(found.share)} of visitors`),
     ],
-    count(found.visitors),
-    count(found.buyers),
-    money(found.revenue),
-    ...Object.values(METRICS).map(([, key, format]) => estimate(found[key], format)),
+    ...TOTALS.map((figure) => formatOf(figure, result.currency)(found[figure])),
+    ...Object.values(METRICS).map(([, key, formatIn]) => estimate(found[key], formatIn(result.currency))),
   ]);
   const keepable = result.ended ? [] : Object.keys(result.arms);
   return h(
@@ -106,15 +125,16 @@ function card(result, show, run) {
         : h("span.soft", periodOf(result)),
     ),
     verdict(result),
-    table(["Arm", "Visitors", "Buyers", "Revenue", ...Object.values(METRICS).map(([title]) => title)], rows),
+    table(["Arm", ...TOTALS.map((figure) => FIGURES[figure]), ...Object.values(METRICS).map(([title]) => title)], rows),
     lifts(result),
+    outcome,
     h(
       "div.controls",
       h("a.button", { href: `#placements?name=${name}`, "data-key": `edit ${name}` }, "Edit the placement"),
       keepable.map((arm) =>
         h(
           arm === result.winner ? "button.primary" : "button",
-          { onclick: () => run(() => keep(name, arm)), "data-key": `${name} ${arm}` },
+          { onclick: () => end(arm), "data-key": `${name} ${arm}` },
           `End and keep ${arm}`,
         ),
       ),
@@ -124,7 +144,7 @@ function card(result, show, run) {
 
 export function experiments() {
   const body = h("div.stack"),
-    outcome = message(),
+    outcomes = new Map(),
     chosen = new Map();
 
   /** The experiment that was chosen, or else the latest, or null if the placement never had one. */
@@ -134,22 +154,39 @@ export function experiments() {
     return wanted === undefined ? null : wanted === current.experiment ? current : getResults(name, wanted);
   }
 
-  const run = (action) =>
-    outcome.run(async () => {
-      const text = await action();
-      await update();
-      return text;
-    });
+  /** Each placement has one, beside its buttons, which lasts when the cards are drawn again. */
+  function outcomeOf(name) {
+    if (!outcomes.has(name)) {
+      outcomes.set(name, message());
+      outcomes.get(name).dataset.key = `outcome ${name}`;
+    }
+    return outcomes.get(name);
+  }
+
+  function cardOf(result) {
+    const name = result.placement,
+      outcome = outcomeOf(name);
+    const show = (experiment) =>
+      outcome.run(() => {
+        chosen.set(name, experiment);
+        return update();
+      });
+    const end = (arm) => outcome.run(() => keep(result, arm).finally(update));
+    return card(result, show, end, outcome);
+  }
 
   async function update() {
     const found = (await Promise.all(Object.keys(await getPlacements()).map(load))).filter(Boolean);
-    const show = (name) => (experiment) => run(() => void chosen.set(name, experiment));
-    redrawFor(body, found, () =>
+    const deleted = [...outcomes.keys()].filter((name) => !found.some(({ placement }) => placement === name));
+    redrawFor(body, found, () => [
+      deleted.map(outcomeOf),
       found.length
         ? [
-            found.map((result) => card(result, show(result.placement), run)),
+            found.map(cardOf),
             h(
               "p.soft",
+              "Figures cover the whole experiment. ",
+              MEANINGS,
               "Arms are compared on all that their visitors did, whether or not they clicked a list. The ranges stay valid however often you look. Revenue per visitor caps the largest spenders, so that no single order decides.",
             ),
           ]
@@ -158,11 +195,11 @@ export function experiments() {
             "An experiment splits a placement's visitors between arms, such as your present widget and nextclick, and tells you which sells more.",
             h("a.button.primary", { href: "#placements" }, "Choose a placement"),
           ),
-    );
+    ]);
   }
 
   return {
-    element: h("div.stack", heading("Experiments", "Whether the lists earn more than the alternative."), outcome, body),
+    element: h("div.stack", heading("Experiments", "Whether the lists earn more than the alternative."), body),
     update,
     isCostly: true,
   };

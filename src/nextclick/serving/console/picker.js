@@ -1,49 +1,58 @@
-// A search box that offers items, for the mouse and for the arrow keys and Enter.
-import { latestOnly, searchItems } from "./api.js";
+// A search box that offers items or an attribute's values, for the mouse and for the arrow keys and Enter.
+import { at, get, latestOnly, searchItems } from "./api.js";
 import { debounced, h, redraw } from "./dom.js";
-import { count } from "./format.js";
+import { counted } from "./format.js";
 import { picture, priceOf, titleOf } from "./items.js";
 
 const SHOWN = 8;
 
-export function picker(label, pick) {
-  const search = latestOnly(searchItems);
+let boxes = 0;
+
+/** `source` has the `search` for a text, how to `show` one find, and what to say of `none` or `more`. */
+function searchBox(label, source, pick, properties) {
+  const search = latestOnly(source.search),
+    id = `picker-${++boxes}`;
   let found = [],
     active = 0,
+    isTyping = false,
     foundFor;
-  const options = h("ul", { id: "picker-options", role: "listbox", "aria-label": "Items found" }),
+  // A search that a key has started must not be overtaken, or that key would be lost.
+  const findAfterPause = debounced(() => isTyping && find(), 120);
+  const options = h("ul", { id, role: "listbox", "aria-label": "Matches" }),
     note = h("p.soft", { role: "status" });
   const popup = h("div.popup", { hidden: true, onmousedown: (event) => event.preventDefault() }, options, note);
   const input = h("input", {
     type: "search",
     role: "combobox",
-    placeholder: "Search by title, id or category",
+    placeholder: source.placeholder,
     autocomplete: "off",
     "aria-controls": options.id,
     "aria-autocomplete": "list",
     "aria-expanded": "false",
     onclick: find,
-    oninput: debounced(find, 120),
+    oninput: () => {
+      isTyping = true;
+      findAfterPause();
+    },
     onblur: () => open(false),
     onkeydown,
+    ...properties,
   });
 
   function open(isOpen) {
     popup.hidden = !isOpen;
     input.setAttribute("aria-expanded", isOpen);
-    input.setAttribute("aria-activedescendant", isOpen && found.length ? `picker-option-${active}` : "");
+    input.setAttribute("aria-activedescendant", isOpen && found.length ? `${id}-${active}` : "");
   }
 
   function draw() {
     redraw(
       options,
-      found.map((item, at) =>
+      found.map((item, place) =>
         h(
           "li",
-          { id: `picker-option-${at}`, role: "option", "aria-selected": at === active, onclick: () => choose(item) },
-          picture(item),
-          h("span", titleOf(item)),
-          h("small", priceOf(item)),
+          { id: `${id}-${place}`, role: "option", "aria-selected": place === active, onclick: () => choose(item) },
+          source.show(item),
         ),
       ),
     );
@@ -53,17 +62,14 @@ export function picker(label, pick) {
 
   async function find() {
     const text = input.value;
+    isTyping = false;
     try {
       const items = await search(text, SHOWN + 1);
       [found, foundFor] = [items.slice(0, SHOWN), text];
-      note.textContent =
-        items.length > SHOWN
-          ? `These are the ${count(SHOWN)} most visited. Type more to narrow them down.`
-          : items.length
-            ? ""
-            : "No item matches.";
+      note.textContent = items.length > SHOWN ? source.more : "";
+      if (!items.length) note.textContent = source.none;
     } catch (error) {
-      [found, note.textContent] = [[], error.message];
+      [found, foundFor, note.textContent] = [[], undefined, error.message];
     }
     active = 0;
     draw();
@@ -88,4 +94,25 @@ export function picker(label, pick) {
   }
 
   return h("div.picker", h("label.field", h("span", label), input), popup);
+}
+
+const ITEMS = {
+  placeholder: "Search by title, id or category",
+  search: searchItems,
+  show: (item) => [picture(item), h("span", titleOf(item)), h("small", priceOf(item))],
+  none: "No item matches.",
+  more: `These are the ${SHOWN} most visited. Type more to narrow them down.`,
+};
+
+export const picker = (label, pick, properties) => searchBox(label, ITEMS, pick, properties);
+
+export function valuePicker(attribute, pick, properties) {
+  const source = {
+    placeholder: "Search your catalogue",
+    search: async (search, n) => (await get(`${at("attributes", attribute)}?${new URLSearchParams({ search, n })}`)).values,
+    show: ({ value, items }) => [h("span", String(value)), h("small", counted(items, "item"))],
+    none: `No item has such a ${attribute}. Try fewer letters.`,
+    more: `These are the ${SHOWN} most common. Type more to narrow them down.`,
+  };
+  return searchBox("Value", source, ({ value }) => pick(value), properties);
 }

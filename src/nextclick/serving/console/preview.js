@@ -1,22 +1,30 @@
 // The list that a placement would give as it is being edited. Nothing is saved or counted.
 import { call, latestOnly, searchItems } from "./api.js";
 import { checkbox, debounced, field, h, message, redraw, redrawFor, select } from "./dom.js";
-import { itemsOf, listed, picture, titleOf } from "./items.js";
+import { definitionOf } from "./draft.js";
+import { cardFields, itemsOf, listed, picture, titleOf } from "./items.js";
 import { picker } from "./picker.js";
+import { remarksOn } from "./remarks.js";
 
-/** `read` gives the present definition. The element's `refresh` shows its list. */
+/** `read` gives the present draft. The element's `refresh` shows its list, and `retry` does if the last try got no reply. */
 export function preview(read) {
   const rows = h("ol.list", { ariaLabel: "Preview" }),
     context = h("div.stack"),
     arms = h("div"),
-    outcome = message();
+    outcome = message(),
+    remarks = h("div.stack.remarks", { role: "status" });
   let item,
     arm,
-    inCart = false;
+    inCart = false,
+    wasUnanswered = false;
 
-  const ask = latestOnly(async () => {
-    const definition = read(),
-      names = Object.keys(definition.arms ?? {});
+  function listFor(definition) {
+    const ids = item ? [item.id] : [];
+    const visit = inCart ? { items: [], cart: ids } : { items: ids };
+    return call("POST", "v1/preview", { definition, arm, ...visit, fields: cardFields(), explain: true });
+  }
+
+  function offerArms(names) {
     if (!names.includes(arm)) arm = names.at(-1);
     redrawFor(
       arms,
@@ -32,32 +40,31 @@ export function preview(read) {
           ),
         ),
     );
-    const ids = item ? [item.id] : [];
-    return call("POST", "v1/preview", {
-      definition,
-      arm,
-      items: inCart ? [] : ids,
-      cart: inCart ? ids : undefined,
-      explain: true,
-    });
+  }
+
+  const ask = latestOnly(async () => {
+    const draft = structuredClone(read()),
+      definition = definitionOf(draft);
+    offerArms(draft.arms.map(({ name }) => name));
+    const list = await listFor(definition);
+    const listWithout = (rule) => listFor(definitionOf(draft, rule));
+    return { list, texts: await remarksOn(list, draft, arm, listWithout) };
   });
 
   async function show() {
+    wasUnanswered = false;
     try {
-      const list = await ask(),
-        found = itemsOf(list);
+      const { list, texts } = await ask();
       redraw(
         rows,
-        found.map((one, place) => h("li.item", listed(one, place))),
+        itemsOf(list).map((one, place) => h("li.item", listed(one, place))),
       );
-      outcome.say(
-        list.no_list
-          ? "There is no list. The page keeps whatever the element holds."
-          : !found.length && "Nothing to list: no item that visitors have opened passes these rules.",
-        "plain",
-      );
+      redrawFor(remarks, texts, () => texts.map(([text, kind]) => h(`p.note.${kind}`, text)));
+      outcome.say(null);
       rows.classList.remove("old");
     } catch (error) {
+      wasUnanswered = [0, 503].includes(error.status);
+      redrawFor(remarks, [], () => null);
       outcome.say(error.message, "warn");
       rows.classList.add("old");
     }
@@ -91,7 +98,8 @@ export function preview(read) {
     context,
     arms,
     outcome,
+    remarks,
     rows,
   );
-  return Object.assign(element, { refresh: debounced(show) });
+  return Object.assign(element, { refresh: debounced(show), retry: () => void (wasUnanswered && show()) });
 }

@@ -3,34 +3,19 @@ import { at, get, getPlacements, getResults } from "./api.js";
 import { chart } from "./chart.js";
 import { empty, field, h, heading, message, panel, redraw, redrawFor, select, table, tile } from "./dom.js";
 import { verdict } from "./experiments.js";
-import { compact, count, counted, day, money, percent } from "./format.js";
+import { FIGURES, formatOf, MEANINGS } from "./figures.js";
+import { compact, count, counted, day, percent } from "./format.js";
+import { daysOf, inWords, periodControls } from "./period.js";
 
-const DAY_MS = 86_400_000,
-  COLOURS = 6;
-const PERIODS = [7, 14, 30, 90, 365].map((days) => [days, `Last ${days} days`]);
-const MEASURES = {
-  credited_revenue: ["Credited revenue", money],
-  credited_purchases: ["Credited purchases", count],
-  credited_carts: ["Credited carts", count],
-  clicks: ["Clicks", count],
-  seen: ["Lists seen", count],
-  lists: ["Lists served", count],
-};
-const COLUMNS = ["Lists served", "Seen", "Clicks", "Clicks per list", "Carts", "Purchases", "Revenue"];
-const chosen = { days: 14, placement: null, measure: "credited_revenue" };
+const COLOURS = 6;
+const OF_LISTS = ["lists", "seen", "clicks", "credited_carts", "credited_purchases", "credited_revenue"];
+// One visitor may see several placements, so these are never added up across placements.
+const OF_VISITORS = ["orders", "revenue"];
+const chosen = { period: { length: 14 }, placement: null, measure: "credited_revenue" };
 
-const total = (rows) =>
-  Object.fromEntries(Object.keys(MEASURES).map((name) => [name, rows.reduce((sum, row) => sum + row[name], 0)]));
-
-const cells = (sum) => [
-  count(sum.lists),
-  count(sum.seen),
-  count(sum.clicks),
-  percent(sum.clicks / sum.lists),
-  count(sum.credited_carts),
-  count(sum.credited_purchases),
-  money(sum.credited_revenue),
-];
+const namesOf = (figures) => figures.map((figure) => FIGURES[figure]);
+const sumOf = (rows, figure) => rows.reduce((sum, row) => sum + row[figure], 0);
+const cells = (rows, figures, currency) => figures.map((figure) => formatOf(figure, currency)(sumOf(rows, figure)));
 
 /** An arm without a list may count clicks on the shop's own widget, which are not ours to show here. */
 function withLists(rows) {
@@ -39,13 +24,9 @@ function withLists(rows) {
   return rows.filter((row) => listing.has(armOf(row)));
 }
 
-const lastDays = (length) =>
-  Array.from({ length }, (_, at) => new Date(Date.now() - (length - 1 - at) * DAY_MS).toISOString().slice(0, 10));
-
-function totalsByDay(rows, days) {
-  const grouped = new Map(days.map((one) => [one, []]));
-  for (const row of rows) grouped.get(row.day).push(row);
-  return [...grouped.values()].map(total);
+function rowsByDay(rows, days) {
+  const grouped = Map.groupBy(rows, (row) => row.day);
+  return days.map((one) => grouped.get(one) ?? []);
 }
 
 async function download(name) {
@@ -70,7 +51,7 @@ export function results() {
     chosen[name] = value;
     draw();
   };
-  const measures = Object.entries(MEASURES).map(([name, [title]]) => [name, title]);
+  const measures = OF_LISTS.toReversed().map((figure) => [figure, FIGURES[figure]]);
   const figures = [
     summary,
     h(
@@ -89,30 +70,31 @@ export function results() {
       outcome,
       h(
         "p.soft",
-        "Carts, purchases and revenue are credited to the last list in which the visitor clicked that item, within 7 days. ",
-        "Some would have happened anyway: ",
+        MEANINGS,
+        "Some of that would have happened anyway: ",
         h("a", { href: "#experiments" }, "an experiment"),
         " shows what the lists add. Days are in UTC.",
       ),
     ),
   ];
 
-  function drawChart(shown, days) {
-    const [title, format] = MEASURES[chosen.measure];
+  function drawChart(shown, days, currency) {
+    const title = FIGURES[chosen.measure],
+      format = formatOf(chosen.measure, currency);
     const others = { name: "Others", rows: shown.slice(COLOURS - 1).flatMap(({ rows }) => rows) };
     const groups = shown.length > COLOURS ? [...shown.slice(0, COLOURS - 1), others] : shown;
     const series = groups.map(({ name, rows }) => ({
       name,
-      values: totalsByDay(rows, days).map((sum) => sum[chosen.measure]),
+      values: rowsByDay(rows, days).map((own) => sumOf(own, chosen.measure)),
     }));
-    redrawFor(plot, [title, series], () =>
+    redrawFor(plot, [title, series, days, currency], () =>
       chart({ title: `${title} by day`, kind: "bars", labels: days.map(day), series, format, axisFormat: compact }),
     );
   }
 
   function draw() {
     const names = all.map(({ placement }) => placement),
-      days = lastDays(chosen.days);
+      days = daysOf(chosen.period);
     if (!names.includes(chosen.placement)) chosen.placement = null;
     redrawFor(
       controls,
@@ -127,7 +109,7 @@ export function results() {
               choose("placement"),
             ),
           ),
-          field("Period", select(PERIODS, chosen.days, choose("days"))),
+          periodControls(chosen.period, draw),
         ],
     );
     redrawFor(body, names.length > 0, () =>
@@ -141,27 +123,26 @@ export function results() {
     );
     if (!names.length) return;
 
+    const { currency } = all[0];
+    const isInPeriod = (row) => row.day >= days[0] && row.day <= days.at(-1);
     const shown = all
       .filter(({ placement }) => [null, placement].includes(chosen.placement))
       .map((result) => ({
         result,
         name: result.placement,
-        rows: withLists(result.days).filter((row) => row.day >= days[0] && row.day <= days.at(-1)),
+        rows: withLists(result.days).filter(isInPeriod),
       }));
     const rows = shown.flatMap((one) => one.rows),
-      sum = total(rows);
+      sum = Object.fromEntries(OF_LISTS.map((figure) => [figure, sumOf(rows, figure)]));
+    const figureTile = (figure, detail) => tile(FIGURES[figure], formatOf(figure, currency)(sum[figure]), detail);
     const running = shown.map(({ result }) => result).filter(({ status }) => status !== "no_experiment");
-    redrawFor(summary, [sum, running.map((result) => result.verdict)], () => [
+    redrawFor(summary, [sum, chosen.period, currency, running.map((result) => result.verdict)], () => [
       h(
         "dl.tiles",
-        tile("Credited revenue", money(sum.credited_revenue), `in the last ${chosen.days} days`),
-        tile("Credited purchases", count(sum.credited_purchases), `and ${counted(sum.credited_carts, "cart")}`),
-        tile(
-          "Clicks",
-          count(sum.clicks),
-          sum.lists ? `${percent(sum.clicks / sum.lists)} of lists served` : "on recommended items",
-        ),
-        tile("Lists served", count(sum.lists), `${count(sum.seen)} seen`),
+        figureTile("credited_revenue", inWords(chosen.period)),
+        figureTile("credited_purchases", `and ${counted(sum.credited_carts, "credited cart")}`),
+        figureTile("clicks", sum.lists ? `${percent(sum.clicks / sum.lists)} of lists served` : "on recommended items"),
+        figureTile("lists", `${count(sum.seen)} seen`),
       ),
       running.map((result) =>
         verdict(
@@ -170,22 +151,23 @@ export function results() {
         ),
       ),
     ]);
-    drawChart(shown, days);
+    drawChart(shown, days, currency);
     redrawFor(byDay, [days, rows], () =>
       table(
-        ["Day", ...COLUMNS],
-        totalsByDay(rows, days)
-          .map((one, at) => [day(days[at]), ...cells(one)])
+        ["Day", ...namesOf(OF_LISTS)],
+        rowsByDay(rows, days)
+          .map((one, at) => [day(days[at]), ...cells(one, OF_LISTS, currency)])
           .reverse(),
       ),
     );
     redraw(
       byPlacement,
       table(
-        ["Placement", ...COLUMNS, "All days"],
-        shown.map(({ name, rows }) => [
+        ["Placement", ...namesOf(OF_LISTS), ...namesOf(OF_VISITORS), "All days"],
+        shown.map(({ name, rows, result }) => [
           h("a", { href: `#placements?name=${name}`, "data-key": name }, name),
-          ...cells(total(rows)),
+          ...cells(rows, OF_LISTS, currency),
+          ...cells(result.days.filter(isInPeriod), OF_VISITORS, currency),
           h(
             "button.link",
             {

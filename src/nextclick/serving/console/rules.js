@@ -1,28 +1,62 @@
 // A list's rules as rows of a form, and back. What a row cannot say is left as it is.
+import { mistake } from "./dom.js";
+
+const CURRENT = "@current",
+  MOST_EXCLUSIONS = 20;
+
+export const KINDS = {
+  where: "Only items whose",
+  boost: "Boost items whose",
+  at_most: "Limit items that share",
+  pin: "Pin",
+  exclude: "Never list",
+};
+
+/** For each test: its words, its key in a condition, and its value if that is fixed. */
+export const TESTS = {
+  is: { words: "is", key: "is" },
+  not: { words: "is not", key: "not" },
+  within: { words: "is within the last", key: "within" },
+  min: { words: "is at least", key: "min" },
+  max: { words: "is at most", key: "max" },
+  above: { words: "is at least the current item's", key: "min", fixed: CURRENT },
+  below: { words: "is at most the current item's", key: "max", fixed: CURRENT },
+  same: { words: "is the current item's", key: "same", fixed: true },
+  other: { words: "is not the current item's", key: "same", fixed: false },
+};
+
+let lastKey = 0;
+
+/** A name for a part of the form, by which a mistake finds its control. */
+export const newKey = () => `part-${++lastKey}`;
+
+export const takesValue = ({ kind, test }) => kind !== "at_most" && TESTS[test]?.fixed === undefined;
+
+/** The rule in words, such as "Only items whose price is at least 20". */
+export function describe(row) {
+  const value = takesValue(row) ? String(row.title ?? row.value) : null;
+  return [KINDS[row.kind], row.attribute, TESTS[row.test]?.words, value].filter(Boolean).join(" ");
+}
 
 const isPlain = (value) => value?.constructor === Object;
 const isSingle = (value) => ["string", "number", "boolean"].includes(typeof value);
 
-/** The tests in one attribute's condition, or null if a row could not show one of them. */
-function testsOf(attribute, condition) {
+/** Null stands for what a row cannot show. */
+function rowOf(attribute, key, value) {
+  if (!isSingle(value)) return null;
+  const fixed = Object.keys(TESTS).find((test) => TESTS[test].key === key && TESTS[test].fixed === value);
+  if (fixed) return { attribute, test: fixed, value: "" };
+  return key !== "same" && TESTS[key]?.key === key ? { attribute, test: key, value } : null;
+}
+
+function rowsOf(attribute, condition) {
   const parts = isPlain(condition) ? Object.entries(condition) : [["is", condition]];
-  const rows = parts.flatMap(([test, value]) =>
-    test === "same"
-      ? { attribute, test: value ? "same" : "other", value: "", known: typeof value === "boolean" }
-      : [value]
-          .flat()
-          .map((one) => ({
-            attribute,
-            test,
-            value: one,
-            known: ["is", "not", "min", "max"].includes(test) && isSingle(one),
-          })),
-  );
-  return rows.length && rows.every(({ known }) => known) ? rows : null;
+  const rows = parts.flatMap(([key, values]) => [values].flat().map((value) => rowOf(attribute, key, value)));
+  return rows.length ? rows : [null];
 }
 
 const READERS = {
-  where: (where) => Object.entries(where).flatMap(([attribute, condition]) => testsOf(attribute, condition)),
+  where: (where) => Object.entries(where).flatMap(([attribute, condition]) => rowsOf(attribute, condition)),
   boost: (boosts) =>
     boosts.map(({ where, by }) => {
       const rows = READERS.where(where);
@@ -31,7 +65,7 @@ const READERS = {
   at_most: (limits) =>
     Object.entries(limits).map(([attribute, amount]) => (amount === null ? null : { attribute, amount })),
   pin: (pins) => Object.entries(pins).map(([value, amount]) => ({ value, amount })),
-  exclude: (ids) => (ids.length > 20 ? [null] : ids.map((value) => ({ value }))),
+  exclude: (ids) => (ids.length > MOST_EXCLUSIONS ? [null] : ids.map((value) => ({ value }))),
 };
 
 /** Gives the rows, and the kinds of rule that can only be edited as JSON. */
@@ -41,38 +75,24 @@ export function readRules(options) {
   for (const [kind, read] of Object.entries(READERS)) {
     const found = options[kind] ? read(options[kind]) : [];
     if (found.includes(null)) locked.push(kind);
-    else rows.push(...found.map((row) => ({ kind, ...row })));
+    else rows.push(...found.map((row) => ({ kind, key: newKey(), ...row })));
   }
   return { rows, locked };
 }
 
-function conditionOf(attribute, rows) {
-  const values = (test) => rows.filter((row) => row.test === test).map(({ value }) => value);
-  const oneOrAll = (found) => (found.length === 1 ? found[0] : found);
-  if (values("is").length === rows.length) return oneOrAll(values("is"));
-  if (values("is").length)
-    throw new Error(
-      `A rule that says what ${attribute} is cannot be combined with other tests of ${attribute}. Remove one of them.`,
-    );
-  return Object.fromEntries(
-    rows.map(({ test, value }) =>
-      ["same", "other"].includes(test)
-        ? ["same", test === "same"]
-        : [test, test === "not" ? oneOrAll(values("not")) : value],
-    ),
-  );
+function conditionOf(rows) {
+  const condition = {};
+  for (const { test, value } of rows) {
+    const { key, fixed } = TESTS[test];
+    condition[key] = key in condition ? [condition[key], value].flat() : (fixed ?? value);
+  }
+  return condition.is ?? condition;
 }
 
 const WRITERS = {
   where: (rows) =>
     Object.fromEntries(
-      rows.map(({ attribute }) => [
-        attribute,
-        conditionOf(
-          attribute,
-          rows.filter((row) => row.attribute === attribute),
-        ),
-      ]),
+      [...Map.groupBy(rows, (row) => row.attribute)].map(([attribute, own]) => [attribute, conditionOf(own)]),
     ),
   boost: (rows) => rows.map((row) => ({ where: WRITERS.where([row]), by: row.amount })),
   at_most: (rows) => Object.fromEntries(rows.map(({ attribute, amount }) => [attribute, amount])),
@@ -80,16 +100,48 @@ const WRITERS = {
   exclude: (rows) => rows.map(({ value }) => value),
 };
 
-export const takesValue = ({ kind, test }) => kind !== "at_most" && !["same", "other"].includes(test);
+function checkFinished(row) {
+  if (takesValue(row) && row.value === "") {
+    const remedy = row.attribute ? "Give it a value" : "Search for an item and choose it from the list";
+    throw mistake(`${row.key}-value`, `A rule is unfinished. ${remedy}, or remove the rule.`);
+  }
+  if (row.kind === "boost" && !(row.amount > 0))
+    throw mistake(`${row.key}-amount`, "Enter a number above 0: 2 promotes these items, and 0.5 buries them.");
+  if (["pin", "at_most"].includes(row.kind) && !(Number.isInteger(row.amount) && row.amount >= 1))
+    throw mistake(`${row.key}-amount`, "Enter a whole number, 1 or more.");
+}
 
-/** The options with these rules. Throws if a rule is unfinished or contradicts another. */
+/** Why a definition could not hold both of two rules of one kind, or null. */
+function clash(earlier, row) {
+  if (row.kind === "pin" && String(earlier.value) === String(row.value))
+    return "This item is pinned twice. Remove one of the pins.";
+  if (row.kind === "pin" && earlier.amount === row.amount)
+    return `Another item is pinned at place ${row.amount}. Choose another place.`;
+  if (earlier.attribute !== row.attribute) return null;
+  if (row.kind === "at_most") return `There is already a limit on ${row.attribute}. Remove one of the two.`;
+  if (row.kind !== "where") return null;
+  const [one, other] = [TESTS[earlier.test].key, TESTS[row.test].key];
+  const canJoin = one === other ? ["is", "not"].includes(one) : ![one, other].includes("is");
+  return canJoin ? null : `This cannot be combined with “${describe(earlier)}”. Change or remove one of the two.`;
+}
+
+function checkRows(rows) {
+  for (const [place, row] of rows.entries()) {
+    checkFinished(row);
+    for (const earlier of rows.slice(0, place)) {
+      const text = earlier.kind === row.kind && clash(earlier, row);
+      if (text) throw mistake(`${row.key}-${row.kind === "where" ? "test" : "amount"}`, text);
+    }
+  }
+}
+
+/** The options with these rules. Throws a mistake if a rule is unfinished or would replace another. */
 export function withRules(options, { rows, locked }) {
-  if (rows.some((row) => (takesValue(row) && row.value === "") || Number.isNaN(row.amount)))
-    throw new Error("A rule is unfinished. Fill it in, or remove it.");
+  checkRows(rows);
   const result = { ...options };
   for (const [kind, write] of Object.entries(WRITERS)) {
     const own = rows.filter((row) => row.kind === kind);
-    // An arm's empty rule is kept, as it lifts the placement's rule of that kind.
+    // A rule that was saved empty stays as it was written.
     if (own.length) result[kind] = write(own);
     else if (!locked.includes(kind) && Object.keys(result[kind] ?? {}).length) delete result[kind];
   }
