@@ -152,7 +152,7 @@ def test_no_kernel_is_compiled_or_loaded_after_ready(serve, full_shop, tmp_path,
     page.get_by_label("Returning visitor").fill("1")
     page.keyboard.press("Enter")
     expect(page.get_by_text("Their home page")).to_be_visible()
-    page.goto(f"{server.url}/#placements?new")
+    page.goto(f"{server.url}/#placements?new=product")
     expect(page.locator(".preview .list li")).to_have_count(6)
     before, after = server.notes.split("Ready")
     assert "Kernel" in before

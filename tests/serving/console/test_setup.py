@@ -27,6 +27,7 @@ def test_an_empty_service_leads_through_the_first_steps(serve, tmp_path, page):
     expect(page.get_by_text("Done: 1 event learned")).to_be_visible()
 
     page.get_by_role("link", name="Create a placement").click()
+    page.get_by_role("link", name="You may also like").click()
     page.get_by_label("Name").fill("shelf")
     page.get_by_role("button", name="Create").click()
     expect(page.locator("h1")).to_have_text("shelf")

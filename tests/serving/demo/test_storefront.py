@@ -62,7 +62,8 @@ def test_a_purchase_shows_once_in_the_right_arm(
     sign_in(console)
     go_to(console, "Results")
     expect(tile(console, "Credited revenue")).to_contain_text(price)
-    for column, value in {"Clicks": "1", "Carts": "1", "Purchases": "1", "Revenue": price}.items():
+    counts = dict.fromkeys(("Clicks", "Credited carts", "Credited purchases"), "1")
+    for column, value in (counts | {"Credited revenue": price}).items():
         expect(cell(console, re.compile("^product$"), column)).to_have_text(value)
     with console.expect_download() as download:
         console.get_by_role("button", name="Export CSV of product").click()

@@ -65,7 +65,10 @@ export function armsForm(draft, overview, changed) {
               "Choose it before you start. Conversion is the share of visitors who buy.",
             ),
             draft.arms.map(armForm),
-            h("small", "An arm's rules join the placement's. Its filter or limit on the same attribute replaces the placement's."),
+            h(
+              "small",
+              "An arm's rules join the placement's. Its filter or limit on the same attribute replaces the placement's.",
+            ),
             h(
               "div.controls",
               draft.arms.length < MAX_ARMS &&

@@ -89,5 +89,6 @@ export function definitionOf(draft, omitted) {
 
 /** Gives the arms equal shares, in whole percents. */
 export function shareEqually(arms) {
-  arms.forEach((arm, place) => (arm.percent = Math.floor(100 / arms.length) + (place < 100 % arms.length)));
+  for (const [place, arm] of arms.entries())
+    arm.percent = Math.floor(100 / arms.length) + (place < 100 % arms.length ? 1 : 0);
 }

@@ -81,7 +81,10 @@ export function editor(work, recipe, overview) {
     try {
       work.draft = draftOf(JSON.parse(work.typedJson));
     } catch {
-      throw mistake(json, "This is not the JSON of a placement. Check its quotes, commas and brackets, or undo changes.");
+      throw mistake(
+        json,
+        "This is not the JSON of a placement. Check its quotes, commas and brackets, or undo changes.",
+      );
     }
     work.typedJson = undefined;
     draw();
@@ -137,7 +140,9 @@ export function editor(work, recipe, overview) {
         ["Choose another name", () => reveal(nameInput)],
         ["Replace it with mine", overwrite],
       ];
-      return ask(choiceNote(`There is already a placement called ${work.name}`, "Nothing has been overwritten.", choices));
+      return ask(
+        choiceNote(`There is already a placement called ${work.name}`, "Nothing has been overwritten.", choices),
+      );
     }
     const choices = [
       [theirs ? "Use theirs, and drop my changes" : "Leave it deleted", () => takeTheirs(theirs)],

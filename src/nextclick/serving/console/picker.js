@@ -109,7 +109,7 @@ export const picker = (label, pick, properties) => searchBox(label, ITEMS, pick,
 export function valuePicker(attribute, pick, properties) {
   const source = {
     placeholder: "Search your catalogue",
-    search: async (search, n) => (await get(`${at("attributes", attribute)}?${new URLSearchParams({ search, n })}`)).values,
+    search: (search, n) => get(`${at("attributes", attribute)}?${new URLSearchParams({ search, n })}`),
     show: ({ value, items }) => [h("span", String(value)), h("small", counted(items, "item"))],
     none: `No item has such a ${attribute}. Try fewer letters.`,
     more: `These are the ${SHOWN} most common. Type more to narrow them down.`,

@@ -3,7 +3,7 @@ import { at, get, getPlacements, getResults } from "./api.js";
 import { chart } from "./chart.js";
 import { empty, field, h, heading, message, panel, redraw, redrawFor, select, table, tile } from "./dom.js";
 import { verdict } from "./experiments.js";
-import { FIGURES, formatOf, MEANINGS } from "./figures.js";
+import { FIGURES, formatOf, MEANINGS, withLists } from "./figures.js";
 import { compact, count, counted, day, percent } from "./format.js";
 import { daysOf, inWords, periodControls } from "./period.js";
 
@@ -16,13 +16,6 @@ const chosen = { period: { length: 14 }, placement: null, measure: "credited_rev
 const namesOf = (figures) => figures.map((figure) => FIGURES[figure]);
 const sumOf = (rows, figure) => rows.reduce((sum, row) => sum + row[figure], 0);
 const cells = (rows, figures, currency) => figures.map((figure) => formatOf(figure, currency)(sumOf(rows, figure)));
-
-/** An arm without a list may count clicks on the shop's own widget, which are not ours to show here. */
-function withLists(rows) {
-  const armOf = (row) => `${row.experiment} ${row.arm}`,
-    listing = new Set(rows.filter((row) => row.lists).map(armOf));
-  return rows.filter((row) => listing.has(armOf(row)));
-}
 
 function rowsByDay(rows, days) {
   const grouped = Map.groupBy(rows, (row) => row.day);

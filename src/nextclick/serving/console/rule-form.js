@@ -139,7 +139,8 @@ function ruleRow(row, overview, changed, remove) {
 
 function newRow(kind, rows, overview) {
   const row = { kind, key: newKey(), value: "", amount: AMOUNTS[kind]?.initial };
-  if (kind === "pin") row.amount += Math.max(0, ...rows.filter((one) => one.kind === kind).map((one) => one.amount || 0));
+  if (kind === "pin")
+    row.amount += Math.max(0, ...rows.filter((one) => one.kind === kind).map((one) => one.amount || 0));
   if (OF_ITEMS.includes(kind)) return row;
   row.attribute = overview.roles.category ?? Object.keys(overview.attributes)[0];
   if (kind === "at_most") return row;
@@ -152,7 +153,9 @@ function newRow(kind, rows, overview) {
 /** Edits `rows` in place. */
 export function rulesForm({ rows, locked }, overview, changed) {
   const hasAttributes = Object.keys(overview.attributes).length > 0;
-  const kinds = Object.keys(KINDS).filter((kind) => !locked.includes(kind) && (hasAttributes || OF_ITEMS.includes(kind)));
+  const kinds = Object.keys(KINDS).filter(
+    (kind) => !locked.includes(kind) && (hasAttributes || OF_ITEMS.includes(kind)),
+  );
   const list = h("ul.rules", rows.map(rowForm));
   const buttons = h(
     "div.controls",
@@ -179,8 +182,12 @@ export function rulesForm({ rows, locked }, overview, changed) {
   return [
     list,
     buttons,
-    !hasAttributes && h("small", "Filters, boosts and limits need ", h("a", { href: "#catalogue" }, "a catalogue"), "."),
+    !hasAttributes &&
+      h("small", "Filters, boosts and limits need ", h("a", { href: "#catalogue" }, "a catalogue"), "."),
     locked.length > 0 &&
-      h("small", `This form cannot show the rules under ${locked.join(" and ")}. They are kept, and can be edited as JSON.`),
+      h(
+        "small",
+        `This form cannot show the rules under ${locked.join(" and ")}. They are kept, and can be edited as JSON.`,
+      ),
   ];
 }
