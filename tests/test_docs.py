@@ -5,6 +5,7 @@ import re
 import subprocess
 import sys
 from contextlib import ExitStack
+from itertools import takewhile
 from pathlib import Path
 
 import pytest
@@ -30,21 +31,29 @@ def test_examples(page, tmp_path, shop, blend):
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
     env = os.environ | {"PATH": path, "SPARK_LOCAL_IP": "127.0.0.1", "no_proxy": "127.0.0.1"}
     script = "\n".join(code for kind, code in blocks(page) if kind == "python")
-    commands = "\n".join(code for kind, code in blocks(page) if kind == "sh")
+    shell = [code for kind, code in blocks(page) if kind == "sh"]
+    offline = list(takewhile(lambda code: "$URL" not in code, shell))
+    commands = "\n".join(shell[len(offline) :])
+
+    def run(*command):
+        done = subprocess.run(command, cwd=tmp_path, env=env, capture_output=True, text=True)
+        assert done.returncode == 0, done.stderr[-3000:]
+
     with ExitStack() as stack:
         if "from implicit" in script and sys.version_info >= (3, 15):
             pytest.skip("implicit cannot be installed")
         if "SparkSession" in script:
             need("java")
-        if "$URL" in commands:
+        run(sys.executable, "-c", script)
+        run("bash", "-ec", "\n".join(offline))
+        if commands:
             need("curl")
-            server = Server(tmp_path / "model")
+            own = tmp_path / "shop"  # a page that fits one goes on to send it the same feed
+            server = Server(own if own.exists() else tmp_path / "model")
             stack.callback(server.kill)
             server.http.put("/v1/items/1", json={"link": "/1", "image": "/1.png"})  # for cards
             env["URL"] = server.url
-        for command in ([sys.executable, "-c", script], ["bash", "-ec", commands]):
-            done = subprocess.run(command, cwd=tmp_path, env=env, capture_output=True, text=True)
-            assert done.returncode == 0, done.stderr[-3000:]
+            run("bash", "-ec", commands)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
