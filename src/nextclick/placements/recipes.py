@@ -62,7 +62,7 @@ RECIPES = {
     "new-arrivals": Recipe(
         "New arrivals",
         "The home page",
-        "The latest by their `published` date, or else by when they first appeared",
+        "The latest by their date of publication, or else by when they first appeared",
         {"model": "newest"},
     ),
     "trending": Recipe(

@@ -176,3 +176,40 @@ def test_an_experiment_that_ended_elsewhere_is_not_ended_again(server, page):
     press(page, "End and keep b")
     expect(page.locator(":focus")).to_contain_text("Changed elsewhere")
     assert saved(server) == {"n": 2}
+
+
+def test_a_share_of_nothing_is_refused_and_a_stale_deletion_deletes_nothing(server, page):
+    place(server, "shelf", arms={"a": {}, "b": {"n": 3}})
+    page.on("dialog", lambda dialog: dialog.accept())
+    page.goto(f"{server.url}/#placements?name=shelf")
+    retype(page.get_by_label("Share of visitors, in %").first, "0")
+    page.keyboard.press("Enter")
+    expect(page.locator(".arm .field-error")).to_contain_text("at least 0.1%")
+    place(server, "shelf", n=2)
+    press(page, "Delete this placement")
+    expect(page.locator(".conflict")).to_contain_text("Its experiment has ended")
+    assert saved(server) == {"n": 2}
+    press(page, "Delete it anyway")
+    expect(page.get_by_text("No placement yet")).to_be_visible()
+
+
+def test_results_cover_the_dates_that_are_typed(server, page):
+    place(server, "shelf", n=2)
+    page.goto(f"{server.url}/#results")
+    page.get_by_label("Period").select_option("Choose dates")
+    first, last = page.locator("input[type=date]").all()
+    first.press_sequentially("01012020")
+    expect(page.locator(".field-error")).to_contain_text("earlier date first")
+    last.press_sequentially("02022020")
+    expect(page.locator(".tiles")).to_contain_text("from 1 Jan 2020 to 2 Feb 2020")
+
+
+def test_every_recipe_that_is_offered_is_saved_unchanged_by_the_form(server, page):
+    recipes = server.http.get("/v1/recipes").json()["recipes"]
+    offered = [recipe for recipe in recipes if not recipe["needs"]]
+    assert "dearer" in [recipe["name"] for recipe in offered]
+    for recipe in offered:
+        page.goto(f"{server.url}/#placements?new={recipe['name']}")
+        press(page, "Create")
+        expect(page.locator("h1")).to_have_text(recipe["name"])
+        assert saved(server, recipe["name"]) == recipe["definition"]

@@ -17,6 +17,9 @@ export const METRICS = {
 export function verdict(result, title) {
   const kind = result.warnings.length ? "warn" : result.status === "winner" ? "good" : "plain";
   const [advice, ...reasons] = result.verdict.split(/(?<=\.) /);
+  const hasVisitors = Object.values(result.arms).some(({ visitors }) => visitors > 0);
+  if (!hasVisitors && !result.ended)
+    reasons.push("No visitor has come yet. Check that the placement is on your pages.");
   return h(`p.note.verdict.${kind}`, title && h("b", title), h("strong", advice), " ", reasons.join(" "));
 }
 
