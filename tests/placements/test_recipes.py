@@ -22,4 +22,6 @@ def test_the_page_gives_each_recipes_place_and_placement():
 def test_the_storefront_shows_every_recipe():
     templates = (files("nextclick.serving.demo") / "templates").iterdir()
     markup = "".join(template.read_text() for template in templates)
+    # Where a template chooses between two placements, the usual one comes last.
+    markup = re.sub(r"\{\{ [^{}]+ else '([\w-]+)' \}\}", r"\1", markup)
     assert set(re.findall(r'data-nextclick="(.+?)"', markup)) == set(RECIPES)
