@@ -185,4 +185,4 @@ def test_schemathesis_finds_no_server_error(serve, folder, tmp_path):
         [*command, *options, *phases], cwd=tmp_path, capture_output=True, text=True, timeout=400
     )
     assert done.returncode == 0, done.stdout[-4000:] + done.stderr[-1000:]
-    assert "Tested: 33" in done.stdout
+    assert "Tested: 34" in done.stdout
