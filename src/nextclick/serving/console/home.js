@@ -3,10 +3,11 @@ import { getPlacements, getResults } from "./api.js";
 import { chart } from "./chart.js";
 import { h, heading, panel, redrawFor, tile } from "./dom.js";
 import { verdict } from "./experiments.js";
+import { withLists } from "./figures.js";
 import { compact, count, counted, day, duration, money, period, sentence, share } from "./format.js";
+import { daysOf } from "./period.js";
 
 const DAYS = 14,
-  DAY_MS = 86_400_000,
   RESULTS_AGE_MS = 15_000;
 const MOST_FAILED = 0.01, // of requests; stray calls fail on any public address
   VISITORS_FOR_AN_ORDER = 500,
@@ -76,19 +77,9 @@ function drawNeeds(needs, robots) {
   ];
 }
 
-/** An arm without a list may count clicks on the shop's own widget, which our lists did not earn. */
-function ownRows({ days }) {
-  const armOf = (row) => `${row.experiment} ${row.arm}`,
-    listing = new Set(days.filter((row) => row.lists).map(armOf));
-  return days.filter((row) => listing.has(armOf(row)));
-}
-
-const lastDays = () =>
-  Array.from({ length: DAYS }, (_, at) => new Date(Date.now() - (DAYS - 1 - at) * DAY_MS).toISOString().slice(0, 10));
-
 function drawEarnings(results) {
-  const days = lastDays(),
-    rows = results.flatMap(ownRows).filter((row) => days.includes(row.day));
+  const days = daysOf({ length: DAYS }),
+    rows = results.flatMap((result) => withLists(result.days)).filter((row) => days.includes(row.day));
   const revenueOn = (one) =>
     total(
       rows.filter((row) => row.day === one),
