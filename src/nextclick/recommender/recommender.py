@@ -330,7 +330,7 @@ class Recommender:
                 and after later replacements. By default the setting stays as it is.
             columns: The column for a role, such as `{"price": "Cost GBP"}`. Later tables that
                 have it are read in the same way.
-            **reading: Of `ReadOptions`, `item`, `encoding` and `skip_bad_rows` apply.
+            **reading: Of `ReadOptions`, `item`, `encoding`, `sheet` and `skip_bad_rows` apply.
 
         Returns:
             How many items were added, changed, removed and found unchanged.

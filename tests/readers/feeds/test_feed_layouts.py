@@ -2,6 +2,7 @@ import io
 
 import pandas as pd
 import pytest
+import xlsxwriter
 from samples import log
 
 import nextclick
@@ -230,3 +231,14 @@ def test_codes_that_became_decimals():
 
 def test_a_hint_in_wide_brackets():
     assert available("id,Active\uff080/1\uff09\na,0\nb,1\n") == ["b"]
+
+
+def test_a_workbooks_sheet_can_be_named(tmp_path):
+    with xlsxwriter.Workbook(path := tmp_path / "feed.xlsx") as book:
+        for name, item in (("Old", "a"), ("New", "b")):
+            sheet = book.add_worksheet(name)
+            sheet.write_row(0, 0, ["id", "title", "price"])
+            sheet.write_row(1, 0, [item, "Lamp", 5])
+    with pytest.raises(InputError, match="--sheet"):
+        nextclick.fit(items=path, model="cknn")
+    assert nextclick.fit(items=path, model="cknn", sheet="New").item("b")["title"] == "Lamp"

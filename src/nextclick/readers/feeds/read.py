@@ -90,9 +90,7 @@ def _parts(source: ItemSource, options: ReadOptions, reading: Reading) -> Iterab
     expected = ReadOptions(
         item=options.item or "id", time="title", event="price", session="name", value="handle"
     )
-    # Only an upload has options of its own. Beside a file, the sheet that is named is the log's.
-    sheet = options.sheet if isinstance(source, bytes) else None
-    expected = replace(expected, encoding=options.encoding, sheet=sheet)
+    expected = replace(expected, encoding=options.encoding, sheet=options.sheet)
     return parts_of(source, expected, reading, item_parts)
 
 
@@ -317,6 +315,8 @@ def catalogue_of(
     columns: Columns = None,
 ) -> Catalogue:
     """The catalogue that a table gives a new model."""
+    if events:
+        options = replace(options, sheet=None)  # the sheet that is named is the log's
     table = read_table(source, options, None if events is None else known_in(events), columns)
     if not open_catalogue and (fault := table.fault):
         raise InputError(fault)
