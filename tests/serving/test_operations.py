@@ -129,7 +129,7 @@ def test_near_a_limit_writes_are_refused_with_the_remedy(serve, folder, limit):
     while (reply := server.send(*[(count, "a")] * 50)).is_success:
         count += 1
         time.sleep(0.05)
-    assert (reply.status_code, f"--max-{limit}-mb" in reply.text) == (503, True)
+    assert (reply.status_code, f"NEXTCLICK_MAX_{limit.upper()}_MB" in reply.text) == (503, True)
     assert "Refusing writes" in server.notes
     assert (server.metric("writable"), server.metric("days_until_full")) == (0, 0)
     assert server.metric(f"{limit}_growth_bytes_per_day") > 0
