@@ -11,7 +11,7 @@ def test_the_catalogue_finds_items_says_when_there_are_more_and_edits_one(server
     page.goto(f"{server.url}/#catalogue")
     search, cards = page.get_by_label("Search the catalogue"), page.locator(".card")
     press_keys(search, "camping")
-    expect(page.get_by_text("Showing the 48 most visited for “camping”")).to_be_visible()
+    expect(page.get_by_text("Showing the 48 best matches for “camping”")).to_be_visible()
     page.get_by_role("button", name="Show more").click()
     expect(cards).to_have_count(len(server.http.get("/v1/items?search=camping&n=200").json()))
     press_keys(search, "cafe")

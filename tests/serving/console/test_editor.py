@@ -213,3 +213,69 @@ def test_every_recipe_that_is_offered_is_saved_unchanged_by_the_form(server, pag
         press(page, "Create")
         expect(page.locator("h1")).to_have_text(recipe["name"])
         assert saved(server, recipe["name"]) == recipe["definition"]
+
+
+def type_across(page, *texts):
+    for text in texts:
+        page.keyboard.type(text)
+        page.keyboard.press("Tab")
+
+
+def test_a_price_limit_is_saved_as_it_was_typed_or_refused(server, page):
+    place(server, "shelf", n=2)
+    page.goto(f"{server.url}/#placements?name=shelf")
+    press(page, "+ Filter")
+    type_across(page, "price", "is at m")
+    for unclear in ("2,500", "£3", "2 or 3"):
+        retype(page.get_by_label("Value"), f"{unclear}\n")
+        expect(page.locator(".rule .field-error")).to_contain_text("Enter a number")
+    retype(page.get_by_label("Value"), "2,50")
+    press(page, "+ Boost or bury")
+    type_across(page, "price", "is at l", "1", "1,5")
+    press(page, "Save")
+    expect(page.locator(".save")).to_contain_text("Saved.")
+    assert saved(server)["where"] == {"price": {"max": 2.5}}
+    assert saved(server)["boost"] == [{"where": {"price": {"min": 1}}, "by": 1.5}]
+
+
+def test_a_date_rule_is_in_the_words_of_dates_and_its_year_has_four_digits(server, page):
+    server.http.put("/v1/items/3", json={"launch_date": "2020-03-04"})
+    place(server, "shelf", n=2, where={"launch_date": {"within": "30d"}})
+    page.goto(f"{server.url}/#placements?name=shelf")
+    expect(page.locator(".remarks")).to_contain_text("launch_date is within the last 30 days")
+    page.get_by_label("Test").select_option("is on or before")
+    page.get_by_label("Value").press_sequentially("0303202020")
+    expect(page.get_by_label("Value")).to_have_value(re.compile(r"^\d{4}-03-03$"))
+    page.get_by_label("Value").fill("2020-03-04")
+    expect(page.locator(".remarks")).to_contain_text("launch_date is on or before 2020-03-04")
+    expect(page.locator(".preview li")).to_have_count(1)
+
+
+def test_a_stale_save_says_that_it_would_start_an_ended_experiment_again(server, page):
+    place(server, "shelf", n=2, arms={"a": {}, "b": {"n": 3}})
+    page.on("dialog", lambda dialog: dialog.accept())
+    page.goto(f"{server.url}/#placements?name=shelf")
+    retype(page.get_by_label("Number of items").first, "4")
+    place(server, "shelf", n=3)
+    press(page, "Save")
+    press(page, "Save mine, and start the experiment again")
+    expect(page.locator(".save")).to_contain_text("Saved.")
+    assert list(saved(server)["arms"]) == ["a", "b"]
+
+
+def test_large_lifts_are_drawn_apart_and_within_the_scale(server, page):
+    place(server, "shelf", arms={"a": {"n": 2}, "b": {"n": 3}})
+    served = {"a": 0, "b": 0}
+    for visitor in range(100):
+        ids = {"session_id": f"lift-{visitor}", "visitor_id": f"lift-{visitor}"}
+        arm = server.recommend(placement="shelf", **ids)["arm"]
+        served[arm] += 1
+        if arm == "b" or served[arm] % 5 == 0:
+            line = {"item_id": 1, "event": "purchase", "value": 20 if arm == "b" else 10}
+            server.http.post("/v1/clicks", json={"clicks": [ids | line]}).raise_for_status()
+    page.goto(f"{server.url}/#experiments")
+    expect(page.locator(".interval u")).to_have_count(2)
+    conversion, revenue = page.locator(".interval u").evaluate_all(
+        "dots => dots.map((dot) => parseFloat(dot.style.left))"
+    )
+    assert 50 < conversion < revenue < 100

@@ -1,5 +1,5 @@
 // The form for a placement's experiment.
-import { field, h, redraw, select } from "./dom.js";
+import { field, h, numberInput, redraw, select } from "./dom.js";
 import { newArm, shareEqually } from "./draft.js";
 import { METRICS } from "./experiments.js";
 import { NO_LIST, optionsForm } from "./options.js";
@@ -18,29 +18,20 @@ export function armsForm(draft, overview, changed) {
   }
 
   function armForm(arm, place) {
-    const set =
-      (name, read) =>
-      ({ target }) => {
-        arm[name] = target[read];
-        changed();
-      };
+    function set(values) {
+      Object.assign(arm, values);
+      changed();
+    }
+    const rename = ({ target }) => set({ name: target.value });
     return h(
       "fieldset.arm",
       h("legend", place ? `Arm ${place + 1}` : "Baseline"),
       h(
         "div.fields",
-        field("Name", h("input", { name: `${arm.key}-name`, value: arm.name, oninput: set("name", "value") })),
+        field("Name", h("input", { name: `${arm.key}-name`, value: arm.name, oninput: rename })),
         field(
           "Share of visitors, in %",
-          h("input", {
-            type: "number",
-            name: `${arm.key}-percent`,
-            min: 0,
-            max: 100,
-            step: "any",
-            value: arm.percent,
-            oninput: set("percent", "valueAsNumber"),
-          }),
+          numberInput(arm.percent, (percent) => set({ percent }), { name: `${arm.key}-percent` }),
         ),
       ),
       optionsForm(arm, overview, changed, true),

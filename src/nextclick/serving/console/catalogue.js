@@ -37,9 +37,9 @@ export function catalogue() {
   const focus = (place) => grid.children[place]?.firstChild.focus();
 
   function summaryText() {
-    const matching = shownText && ` for “${shownText}”`;
-    if (hasMore) return `Showing the ${count(items.length)} most visited${matching}. More can be shown at the end.`;
-    if (items.length) return `${counted(items.length, "item")}${matching}, the most visited first.`;
+    const [matching, best] = shownText ? [` for “${shownText}”`, "best matches"] : ["", "most visited"];
+    if (hasMore) return `Showing the ${count(items.length)} ${best}${matching}. More can be shown at the end.`;
+    if (items.length) return `${counted(items.length, "item")}${matching}, the ${best} first.`;
     return shownText && "No item matches. Try fewer words, or its id.";
   }
 

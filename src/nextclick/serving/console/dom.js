@@ -1,4 +1,5 @@
 // Building the page. Text becomes text nodes, never markup.
+import { readNumber } from "./format.js";
 
 const present = (children) => children.flat(Infinity).filter((child) => child || child === 0);
 
@@ -39,6 +40,16 @@ export const field = (label, control, hint) => h("label.field", h("span", label)
 
 export const checkbox = (label, checked, change) =>
   h("label.check", h("input", { type: "checkbox", checked, onchange: ({ target }) => change(target.checked) }), label);
+
+/** `change` gets the number, NaN, or "" for a blank. A browser's own number field drops keys, and reads 2,50 as 250. */
+export function numberInput(value, change, properties) {
+  function oninput({ target }) {
+    const text = target.value.trim();
+    change(text && readNumber(text));
+  }
+  const shown = Number.isNaN(value) ? "" : value;
+  return h("input", { inputMode: "decimal", autocomplete: "off", value: shown, oninput, ...properties });
+}
 
 /** `choices` is a list of [value, text]. A value that is not among them is added, so it is never lost. */
 export function select(choices, value, change, properties = {}) {

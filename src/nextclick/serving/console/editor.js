@@ -144,9 +144,11 @@ export function editor(work, recipe, overview) {
         choiceNote(`There is already a placement called ${work.name}`, "Nothing has been overwritten.", choices),
       );
     }
+    const wouldRestart = work.version.definition.arms && work.draft.arms.length > 0 && !theirs?.definition.arms;
+    const saveMine = wouldRestart ? "Save mine, and start the experiment again" : "Save mine over theirs";
     const choices = [
       [theirs ? "Use theirs, and drop my changes" : "Leave it deleted", () => takeTheirs(theirs)],
-      [theirs ? "Save mine over theirs" : "Create it again", overwrite],
+      [theirs ? saveMine : "Create it again", overwrite],
     ];
     ask(changedElsewhere(work.version, theirs, choices));
   }

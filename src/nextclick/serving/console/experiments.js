@@ -44,8 +44,9 @@ function lifts(result) {
     )
     .filter(({ value, decides, metric }) => value !== null && (decides || metric !== "click_through"));
   if (!rows.length) return null;
-  const reach =
-    Math.min(2, Math.max(0.1, ...rows.flatMap(({ low, high, value }) => [low, high, value].map(Math.abs)))) * 1.05;
+  // A wide range may run off the scale, but an estimate never does.
+  const widestRange = Math.max(0.1, ...rows.flatMap(({ low, high }) => [low, high].map(Math.abs)));
+  const reach = Math.max(1.05 * Math.min(2, widestRange), ...rows.map(({ value }) => 1.25 * Math.abs(value)));
   const x = (value) => 50 + 50 * Math.max(-1, Math.min(1, value / reach));
   return h(
     "div.lifts",

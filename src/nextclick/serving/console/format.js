@@ -25,6 +25,9 @@ export const day = (moment) =>
   new Date(moment).toLocaleDateString("en-GB", { day: "numeric", month: "short", timeZone: "UTC" });
 export const date = (moment) => new Date(moment).toLocaleDateString("en-GB", { dateStyle: "medium", timeZone: "UTC" });
 
+/** A typed number, or NaN. The comma of 2,50 is a decimal one. That of 2,500 may be either kind, so it is NaN. */
+export const readNumber = (text) => (/^-?\d*(\.?\d+|,\d\d?|\d\.)$/.test(text) ? Number(text.replace(",", ".")) : NaN);
+
 export function bytes(size) {
   const power = Math.min(4, Math.floor(Math.log10(size || 1) / 3));
   return `${threeDigits(size / 1000 ** power)} ${["bytes", "kB", "MB", "GB", "TB"][power]}`;

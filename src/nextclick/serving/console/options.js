@@ -1,5 +1,5 @@
 // The form for a list's options. A placement and each of its arms have one.
-import { field, h, select } from "./dom.js";
+import { field, h, numberInput, select } from "./dom.js";
 import { rulesForm } from "./rule-form.js";
 
 export const NO_LIST = "none";
@@ -62,13 +62,9 @@ export function optionsForm(part, overview, changed, isArm) {
   }
 
   const models = [...new Set([...(isArm ? [] : [undefined]), ...Object.keys(MODELS), ...overview.models])];
-  const length = h("input", {
-    type: "number",
+  const length = numberInput(options.n, (n) => set("n", n === "" ? undefined : n), {
     name: `${part.key}-n`,
-    min: 1,
-    value: options.n ?? "",
     placeholder: isArm ? "As the placement" : "20",
-    oninput: () => set("n", length.value || length.validity.badInput ? length.valueAsNumber : undefined),
   });
   const ofList = [
     choice("Rank by", "goal", goalChoices(overview), "view"),

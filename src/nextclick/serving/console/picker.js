@@ -101,7 +101,7 @@ const ITEMS = {
   search: searchItems,
   show: (item) => [picture(item), h("span", titleOf(item)), h("small", priceOf(item))],
   none: "No item matches.",
-  more: `These are the ${SHOWN} most visited. Type more to narrow them down.`,
+  more: `These are the first ${SHOWN}. Type more to narrow them down.`,
 };
 
 export const picker = (label, pick, properties) => searchBox(label, ITEMS, pick, properties);

@@ -1,5 +1,6 @@
 // A control for each of a product's attributes. What is typed stays text until it is saved.
 import { checkbox, field, h, mistake } from "./dom.js";
+import { readNumber } from "./format.js";
 import { attributeFor } from "./items.js";
 
 const LONG_TEXT = 120;
@@ -20,9 +21,10 @@ export function valueFrom(entry, name, type) {
   if (type === "list") return text.split(/\s*\n\s*/);
   const isPrice = name === attributeFor("price");
   if (type !== "number" && !isPrice) return text;
-  if (!/^-?\d*\.?\d+$/.test(text) || (isPrice && text.startsWith("-")))
+  const number = readNumber(text);
+  if (Number.isNaN(number) || (isPrice && number < 0))
     throw mistake(name, `Enter a number, such as ${isPrice ? "12.50, without the currency" : "12 or 0.5"}.`);
-  return Number(text);
+  return number;
 }
 
 function control(label, name, type, entry, edit) {

@@ -1,31 +1,23 @@
 // The form for a list's rules. Items and the values of attributes are chosen by search.
 import { at, get } from "./api.js";
-import { h, redraw, select } from "./dom.js";
+import { h, numberInput, redraw, select } from "./dom.js";
 import { picture, titleOf } from "./items.js";
 import { picker, valuePicker } from "./picker.js";
-import { KINDS, newKey, TESTS, takesValue } from "./rules.js";
+import { KINDS, newKey, SPANS, takesValue, testWords } from "./rules.js";
 
 const BUTTONS = { where: "Filter", boost: "Boost or bury", at_most: "Limit", pin: "Pin", exclude: "Exclude" };
 const OF_ITEMS = ["pin", "exclude"];
 const AMOUNTS = {
-  boost: { words: "times", initial: 1.5, step: "any" },
-  at_most: { words: "to at most", initial: 2, step: 1 },
-  pin: { words: "at place", initial: 1, step: 1 },
+  boost: { words: "times", initial: 1.5 },
+  at_most: { words: "to at most", initial: 2 },
+  pin: { words: "at place", initial: 1 },
 };
 const TESTS_OF_WORDS = ["is", "not", "same", "other"];
 const TESTS_BY_TYPE = {
   number: ["min", "max", "above", "below", ...TESTS_OF_WORDS],
   date: ["within", "min", "max", "above", "below"],
 };
-const SPANS = [
-  ["1h", "hour"],
-  ["24h", "24 hours"],
-  ["3d", "3 days"],
-  ["7d", "7 days"],
-  ["30d", "30 days"],
-  ["90d", "90 days"],
-  ["365d", "year"],
-];
+const LAST_DAY = "9999-12-31"; // without it, a browser takes years of six digits
 const ANSWERS = [
   [true, "yes"],
   [false, "no"],
@@ -65,76 +57,76 @@ function searchedValue(row, choose) {
   );
 }
 
-function valueControl(row, type, set, choose) {
+function valueControl(row, set, choose) {
+  const { type } = row;
   const properties = { name: `${row.key}-value`, ariaLabel: "Value" };
   if (row.test === "within") return select(SPANS, row.value, set, properties);
   if (type === "boolean") return select(ANSWERS, row.value, set, properties);
-  if (type === "number") {
-    const oninput = ({ target }) => set(target.value && target.valueAsNumber);
-    return h("input", { type: "number", step: "any", value: row.value, oninput, ...properties });
-  }
+  if (type === "number") return numberInput(row.value, set, properties);
   if (type === "date") {
     const hasTime = String(row.value).length > "YYYY-MM-DD".length;
     const oninput = ({ target }) => set(target.value);
-    return h("input", { type: hasTime ? "text" : "date", value: row.value, oninput, ...properties });
+    return h("input", { type: hasTime ? "text" : "date", max: LAST_DAY, value: row.value, oninput, ...properties });
   }
   return searchedValue(row, choose);
 }
 
+/** A choice redraws only the parts after it. A new select would forget the letters that were typed into it. */
 function ruleRow(row, overview, changed, remove) {
-  const element = h("li.rule"),
+  const testPart = h("div.rule-part"),
+    valuePart = h("div.rule-part"),
     amount = AMOUNTS[row.kind];
-  const named = (part) => ({ name: `${row.key}-${part}`, "data-key": `${row.key}-${part}` });
+  const named = (part, ariaLabel) => ({ name: `${row.key}-${part}`, ariaLabel });
 
   function set(values) {
     Object.assign(row, values);
     changed();
   }
 
-  /** For a change after which the row has other controls. */
-  function reshape(values) {
-    set(values);
-    draw();
-  }
-
   function setAttribute(attribute) {
     const type = typeOf(attribute, overview),
       tests = testsFor(type);
     const test = !row.test || tests.includes(row.test) ? row.test : tests[0];
-    reshape({ attribute, test, value: initialValue(test, type) });
+    set({ attribute, type, test, value: initialValue(test, type) });
+    drawTest();
+    drawValue();
   }
 
   function setTest(test) {
     const keepsValue = row.value !== "" && ![test, row.test].includes("within");
-    reshape({ test, value: keepsValue ? row.value : initialValue(test, typeOf(row.attribute, overview)) });
+    set({ test, value: keepsValue ? row.value : initialValue(test, row.type) });
+    drawValue();
   }
 
-  function draw() {
-    const type = row.attribute && typeOf(row.attribute, overview);
-    const attributes = Object.keys(overview.attributes).map((name) => [name, name]);
-    const tests = testsFor(type).map((test) => [test, TESTS[test].words]);
-    const setValue = (value) => set({ value });
-    const choose = (value, title) => reshape({ value, title });
-    const oninput = ({ target }) => set({ amount: target.valueAsNumber });
-    redraw(
-      element,
-      h("span", KINDS[row.kind]),
-      row.attribute &&
-        select(attributes, row.attribute, setAttribute, { ariaLabel: "Attribute", ...named("attribute") }),
-      row.test && select(tests, row.test, setTest, { ariaLabel: "Test", ...named("test") }),
-      takesValue(row) && valueControl(row, type, setValue, choose),
-      amount &&
-        h(
-          "label.amount",
-          amount.words,
-          h("input", { type: "number", min: 0, step: amount.step, value: row.amount, oninput, ...named("amount") }),
-        ),
-      h("button.link", { onclick: remove }, "Remove"),
-    );
+  function choose(value, title) {
+    set({ value, title });
+    drawValue();
   }
 
-  draw();
-  return element;
+  function drawTest() {
+    const tests = testsFor(row.type).map((test) => [test, testWords(test, row.type)]);
+    redraw(testPart, row.test && select(tests, row.test, setTest, named("test", "Test")));
+  }
+
+  function drawValue() {
+    redraw(valuePart, takesValue(row) && valueControl(row, (value) => set({ value }), choose));
+  }
+
+  row.type = typeOf(row.attribute, overview);
+  drawTest();
+  drawValue();
+  const attributes = Object.keys(overview.attributes).map((name) => [name, name]);
+  const setAmount = (number) => set({ amount: number });
+  return h(
+    "li.rule",
+    h("span", KINDS[row.kind]),
+    row.attribute &&
+      h("div.rule-part", select(attributes, row.attribute, setAttribute, named("attribute", "Attribute"))),
+    testPart,
+    valuePart,
+    amount && h("label.amount", amount.words, numberInput(row.amount, setAmount, named("amount"))),
+    h("button.link", { onclick: remove }, "Remove"),
+  );
 }
 
 function newRow(kind, rows, overview) {

@@ -12,18 +12,40 @@ export const KINDS = {
   exclude: "Never list",
 };
 
-/** For each test: its words, its key in a condition, and its value if that is fixed. */
+/** For each test: its words, those for a date if they differ, its key in a condition, and its value if that is fixed. */
 export const TESTS = {
   is: { words: "is", key: "is" },
   not: { words: "is not", key: "not" },
   within: { words: "is within the last", key: "within" },
-  min: { words: "is at least", key: "min" },
-  max: { words: "is at most", key: "max" },
-  above: { words: "is at least the current item's", key: "min", fixed: CURRENT },
-  below: { words: "is at most the current item's", key: "max", fixed: CURRENT },
+  min: { words: "is at least", ofDate: "is on or after", key: "min" },
+  max: { words: "is at most", ofDate: "is on or before", key: "max" },
+  above: {
+    words: "is at least the current item's",
+    ofDate: "is no earlier than the current item's",
+    key: "min",
+    fixed: CURRENT,
+  },
+  below: {
+    words: "is at most the current item's",
+    ofDate: "is no later than the current item's",
+    key: "max",
+    fixed: CURRENT,
+  },
   same: { words: "is the current item's", key: "same", fixed: true },
   other: { words: "is not the current item's", key: "same", fixed: false },
 };
+
+export const SPANS = [
+  ["1h", "hour"],
+  ["24h", "24 hours"],
+  ["3d", "3 days"],
+  ["7d", "7 days"],
+  ["30d", "30 days"],
+  ["90d", "90 days"],
+  ["365d", "year"],
+];
+
+export const testWords = (test, type) => (type === "date" && TESTS[test]?.ofDate) || TESTS[test]?.words;
 
 let lastKey = 0;
 
@@ -34,8 +56,9 @@ export const takesValue = ({ kind, test }) => kind !== "at_most" && TESTS[test]?
 
 /** The rule in words, such as "Only items whose price is at least 20". */
 export function describe(row) {
-  const value = takesValue(row) ? String(row.title ?? row.value) : null;
-  return [KINDS[row.kind], row.attribute, TESTS[row.test]?.words, value].filter(Boolean).join(" ");
+  const span = row.test === "within" ? new Map(SPANS).get(row.value) : null;
+  const value = takesValue(row) ? String(span ?? row.title ?? row.value) : null;
+  return [KINDS[row.kind], row.attribute, testWords(row.test, row.type), value].filter(Boolean).join(" ");
 }
 
 const isPlain = (value) => value?.constructor === Object;
@@ -105,6 +128,8 @@ function checkFinished(row) {
     const remedy = row.attribute ? "Give it a value" : "Search for an item and choose it from the list";
     throw mistake(`${row.key}-value`, `A rule is unfinished. ${remedy}, or remove the rule.`);
   }
+  if (takesValue(row) && Number.isNaN(row.value))
+    throw mistake(`${row.key}-value`, "Enter a number, such as 12.50 or 1200, without a currency or a unit.");
   if (row.kind === "boost" && !(row.amount > 0))
     throw mistake(`${row.key}-amount`, "Enter a number above 0: 2 promotes these items, and 0.5 buries them.");
   if (["pin", "at_most"].includes(row.kind) && !(Number.isInteger(row.amount) && row.amount >= 1))
