@@ -65,6 +65,7 @@ def calls_on(model, draw, folder):
             model.config,
             model.stats,
             model.item_report,
+            model.item_columns,
             item() in model,
             repr(model),
         ),
@@ -90,7 +91,8 @@ def main(spec):
             return calls
 
     public = {name for name in vars(nextclick.Recommender) if name[0] != "_"}
-    assert public - {"stats", "item_report"} <= work(0).keys(), "a public method is not exercised"
+    with_config = {"stats", "item_report", "item_columns"}
+    assert public - with_config <= work(0).keys(), "a public method is not exercised"
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(work, range(1, 5)))
 

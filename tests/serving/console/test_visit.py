@@ -97,11 +97,12 @@ def test_a_title_in_a_reason_does_not_run_into_a_count(server, page):
 
 def test_keys_pressed_during_a_slow_reply_open_one_item(server, page):
     page.goto(f"{server.url}/#visit")
-    recommendations(page).first.focus()
+    expect(recommendations(page)).to_have_count(10)
+    page.wait_for_event("requestfinished")  # the screen has settled by the next overview
     held = []
     page.route("**/v1/preview", lambda route: held.append(route))
     for _ in range(3):
-        page.keyboard.press("Enter")
+        recommendations(page).first.press("Enter")
     until(page, lambda: held)
     page.wait_for_event("requestfinished")  # the next overview
     (route,) = held
