@@ -20,7 +20,7 @@ from nextclick.runtime.statements import Statements
 from nextclick.runtime.writer import Writer
 from nextclick.storage.log import Log
 from nextclick.storage.model_files import PREVIOUS, lock_file, manifest_of, stamp_of
-from nextclick.storage.records import Erasure, ErasureTraces, ItemStatement
+from nextclick.storage.records import Erasure, ErasureTraces, ItemStatement, Statement
 from nextclick.storage.store import Store
 
 _KEEP_ALL = Retention()
@@ -104,15 +104,15 @@ def update_previous(
         state.save(folder / PREVIOUS, over=state.stamp)
 
 
-def _changes_since_table(served: Writer) -> list[ItemStatement]:
+def _changes_since_table(served: Writer) -> list[Statement]:
     """In full, as a sync logs only what differs from the base that it met.
 
     The values of an earlier sync cannot be had from this catalogue, which has the table's instead.
     """
     table = served.statements.table
-    stated = served.statements.restated(served.catalogue)
-    changes = [each for each in stated if isinstance(each, ItemStatement)]
-    return [each for each in changes if table is None or each.time >= table.time]
+    changes = [each for each in served.statements if isinstance(each, ItemStatement)]
+    later = [each for each in changes if table is None or each.time >= table.time]
+    return Statements(later).restated(served.catalogue)
 
 
 def rollback(folder: Path, store: Store) -> Writer:
