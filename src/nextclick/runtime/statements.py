@@ -173,22 +173,28 @@ class Statements:
                 continue
             if not isinstance(statement, BulkChange):
                 kept.append(statement)
-            elif statement.change == WHOLE or _change_in(statement).replaces:
+                continue
+            change = None if statement.change == WHOLE else _change_in(statement)
+            if change is None or change.replaces:
                 kept.append(BulkChange(WHOLE, statement.time))
                 is_all_covered = True
             else:
-                kept += _uncovered(statement, catalogue, covered)
+                kept += _uncovered(statement, change, catalogue, covered)
         return Statements(reversed(kept))
 
 
 def _uncovered(
-    statement: BulkChange, catalogue: Catalogue, covered: dict[str | None, Array]
+    statement: BulkChange,
+    change: CatalogueChange,
+    catalogue: Catalogue,
+    covered: dict[str | None, Array],
 ) -> list[BulkChange]:
     """What is left of a change under later ones, whose cells are marked. It then marks its own.
 
-    `covered` has a mask of rows for each attribute, and under None for whether the item exists.
+    `change` is the statement's, decoded. `covered` has a mask of rows for each attribute, and under
+    None for whether the item exists.
     """
-    change = _all_stated(statement, catalogue)
+    change = difference.restated(change, catalogue)
     change = change.among(catalogue.find(change.ids) != NONE)
     rows = catalogue.find(change.ids)
     is_left = ~covered[None][rows]
