@@ -100,7 +100,7 @@ def _month(time: int) -> str:
     return month if now - then < timedelta(330) else f"{month} {then.year}"
 
 
-class Explainer:
+class _Case:
     """Counts only what the reasons that are asked for need. Use it while the index is locked."""
 
     def __init__(self, index: Index, model: Model, content: Content, listing: Listing) -> None:
@@ -303,6 +303,22 @@ class Explainer:
             if reason not in given:
                 given.add(reason)
                 yield reason
+
+
+class Explainer:
+    """Gives the reasons for one model's lists. Use it while the index is locked."""
+
+    def __init__(self, index: Index, model: Model, catalogue: Catalogue, rows: Array) -> None:
+        self._held = index, model, Content(catalogue, rows, Likeness(catalogue))
+
+    def strongest(self, listing: Listing) -> list[str]:
+        """The first reason for each explained item, in words."""
+        case = _Case(*self._held, listing)
+        return [next(case.reasons(item)).text for item in listing.explained]
+
+    def all_reasons(self, listing: Listing) -> list[Reason]:
+        """Those for the one explained item, the strongest first."""
+        return list(_Case(*self._held, listing).reasons(*listing.explained))
 
 
 def compile_reasons(index: Index) -> None:

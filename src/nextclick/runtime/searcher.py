@@ -2,14 +2,13 @@
 
 from collections.abc import Iterable
 from copy import copy
-from itertools import islice, repeat
+from itertools import repeat
 from typing import TypeAlias
 
 import msgspec
 import numpy as np
 
 from nextclick.catalogue.catalogue import Catalogue
-from nextclick.catalogue.likeness import Likeness
 from nextclick.data.event_types import EventType, type_number
 from nextclick.data.ids import Id
 from nextclick.data.timestamps import wall_clock
@@ -38,7 +37,7 @@ from nextclick.retrieval.replay import Cases, answer_live
 from nextclick.retrieval.scratch import query_window
 from nextclick.runtime.cap_limits import CapLimits
 from nextclick.runtime.ranking import Ranking
-from nextclick.runtime.reasons import Content, Explainer, Listing, Reason
+from nextclick.runtime.reasons import Explainer, Listing, Reason
 from nextclick.runtime.requests import Requests
 from nextclick.runtime.results import Recommendations, read_row, with_rule
 
@@ -99,7 +98,7 @@ class Searcher:
         self.prepared = prepared | self._measured
         model.parameters(index, self.prepared)  # builds what the model keeps in the index
         self.prepare_fill()
-        self._content = Content(self.catalogue, self.filter_cache.rows, Likeness(self.catalogue))
+        self._explainer = Explainer(index, model, self.catalogue, self.filter_cache.rows)
         self._idle: list[_Workspace] = []
         self._answer, self._read_session = answer, read_session
 
@@ -232,7 +231,7 @@ class Searcher:
                     listing = Listing(
                         clicks, user.session, user.visitor, listed, page, request.goal
                     )
-                    best = [first.text for (first,) in self._reasons(listing, 1)]
+                    best = self._explainer.strongest(listing)
                     reasons = list(map(with_rule, best, found.sources, boosts))
                     found = msgspec.structs.replace(found, reasons=reasons)
                 if ranking is not None:
@@ -259,14 +258,10 @@ class Searcher:
         try:
             clicks = self._clicks_for(user, workspace)
             listing = Listing(clicks, user.session, user.visitor, listed, find_all([item]))
-            return self._reasons(listing, None)[0]
+            return self._explainer.all_reasons(listing)
         finally:
             self.index.lock.release_read()
             self._idle.append(workspace)
-
-    def _reasons(self, listing: Listing, most: int | None) -> list[list[Reason]]:
-        explainer = Explainer(self.index, self.model, self._content, listing)
-        return [list(islice(explainer.reasons(item), most)) for item in listing.explained]
 
     def many(
         self, request: Request, clicks: Array, queries: Array, lists: Lists, part: slice
