@@ -38,7 +38,6 @@ import socket, sys, uvicorn, uvloop
 from starlette.applications import Starlette
 from starlette.responses import Response
 from starlette.routing import Route
-from nextclick.serving.http.process import uvicorn_config
 
 async def empty(request):
     await request.body()
@@ -47,7 +46,10 @@ async def empty(request):
 listener = socket.create_server(("127.0.0.1", 0))
 print(f"Ready at http://127.0.0.1:{listener.getsockname()[1]}/", file=sys.stderr)
 app = Starlette(routes=[Route("/v1/recommend", empty, methods=["POST"])])
-uvloop.run(uvicorn.Server(uvicorn_config(app)).serve([listener]))
+config = uvicorn.Config(
+    app, http="httptools", log_level="warning", server_header=False, proxy_headers=False
+)
+uvloop.run(uvicorn.Server(config).serve([listener]))
 """
 
 

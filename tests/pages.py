@@ -9,8 +9,6 @@ import uvicorn
 from machine import need
 from playwright.sync_api import expect
 
-from nextclick.serving.http.process import uvicorn_config
-
 API_KEY, ADMIN_KEY = "api-key-of-the-tests", "admin-key-of-the-tests"
 PATIENCE_MS = 30_000
 MARKUP = '<img src=x onerror="document.title=1"> Café table'
@@ -29,7 +27,7 @@ class Site:
 
     @contextmanager
     def serving(self, app):
-        server = uvicorn.Server(uvicorn_config(app))
+        server = uvicorn.Server(uvicorn.Config(app, log_level="warning"))
         thread = Thread(target=server.run, args=[[self._listener]], daemon=True)
         thread.start()
         try:

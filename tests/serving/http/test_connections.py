@@ -1,12 +1,20 @@
-"""Many connections, and connections that stall, on a real server."""
+"""HTTP itself on a real server: many connections, stalls, and requests in odd shapes."""
 
+import json
 import resource
 import socket
 from contextlib import ExitStack, suppress
+from datetime import UTC
+from email.utils import parsedate_to_datetime
 from functools import partial
+from http.client import parse_headers
+from itertools import pairwise
+from random import Random
 
 import pytest
 from machine import wait_for
+
+import nextclick
 
 pytestmark = pytest.mark.slow
 
@@ -87,3 +95,101 @@ def test_stalled_connections_are_closed_and_block_no_sync(serve, quick_folder, c
         until_closed(connection)  # or it times out
     idle.sendall(PROBE)
     assert wait_for(lambda: b"HTTP/1.1 200" in idle.recv(4096), 5)
+
+
+def post(body, *lines):
+    head = [b"POST /v1/recommend HTTP/1.1", b"host: localhost", b"content-length: %d" % len(body)]
+    return b"\r\n".join([*head, *lines, b"", body])
+
+
+def read_reply(stream, has_body=True):
+    status, headers = int(stream.readline().split()[1]), parse_headers(stream)
+    return status, headers, stream.read(int(headers.get("content-length", 0))) if has_body else b""
+
+
+@pytest.fixture
+def server(serve, quick_folder):
+    return serve(quick_folder)
+
+
+def test_replies_keep_the_order_of_requests_however_those_are_cut(server, connect):
+    random, lengths = Random(0), [1, 2, 3] * 5
+    for turn in range(20):
+        queries = [{"session_id": turn, "click": "a", "n": n} for n in lengths]
+        queries[::2] = [{"items": ["a"], "n": n} for n in lengths[::2]]  # which need no commit
+        offer = b"connection: upgrade", b"upgrade: h2c"
+        sent = b"".join(
+            post(json.dumps(q).encode(), *offer[: random.randrange(3)]) for q in queries
+        )
+        cuts = sorted(random.sample(range(len(sent)), turn))
+        connection = connect(server)
+        connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        for start, end in pairwise([0, *cuts, len(sent)]):
+            connection.sendall(sent[start:end])
+            server.http.get("/healthz")  # so that the part is read by itself
+        with connection.makefile("rb") as stream:
+            assert [len(json.loads(read_reply(stream)[2])["items"]) for _ in queries] == lengths
+
+
+def test_a_client_that_reads_late_gets_every_reply(server, connect):
+    whole = server.http.get("/openapi.json").content
+    count = 30_000_000 // len(whole)  # more than the sockets hold
+    connection = connect(server, PROBE.replace(b"healthz", b"openapi.json") * count)
+    assert server.recommend(items=["a"])["items"]
+    with connection.makefile("rb") as stream:
+        assert all(read_reply(stream)[2] == whole for _ in range(count))
+
+
+def test_a_body_that_waits_to_be_asked_for(server, connect):
+    body = b'{"items": ["a"]}'
+    head = post(body, b"expect: 100-Continue").removesuffix(body)
+    with (connection := connect(server, head)).makefile("rb") as stream:
+        assert read_reply(stream)[0] == 100
+        connection.sendall(body)
+        assert json.loads(read_reply(stream)[2]) == server.recommend(items=["a"])
+        connection.sendall(head.replace(b"recommend", b"none"))
+        assert read_reply(stream)[0] == 404
+        assert stream.read() == b""  # or the next request would pass for the body
+
+
+def test_a_body_that_nobody_reads_is_passed_over(server, connect):
+    unread = post(PROBE * 50_000).replace(b"recommend", b"none")
+    with connect(server, unread + PROBE.replace(b"GET", b"HEAD") + PROBE).makefile("rb") as stream:
+        assert read_reply(stream)[0] == 404
+        _, of_head, _ = read_reply(stream, has_body=False)
+        status, headers, body = read_reply(stream)
+        assert (status, int(of_head["content-length"])) == (200, len(body))
+        assert parsedate_to_datetime(headers["date"]).tzinfo == UTC
+
+
+def test_what_ends_a_connection(server, connect):
+    chunked = b"POST /v1/recommend HTTP/1.1\r\ntransfer-encoding: chunked\r\n\r\n"
+    for status, sent in (
+        (200, PROBE.replace(b"1.1", b"1.0")),
+        (200, post(b"{}", b"connection: close") + PROBE),
+        (400, b"no request\r\n\r\n"),
+        (400, b"CONNECT localhost:80 HTTP/1.1\r\n\r\n"),
+        (400, post(b"{}", b"transfer-encoding: chunked")),
+        (400, chunked + b"2\r\n{}\r\nno size\r\n"),
+        (413, post(bytes(2_000_001))),
+        (413, chunked + (b"10000\r\n" + bytes(65_536) + b"\r\n") * 40),
+        (431, PROBE.replace(b"healthz", b"x" * 70_000)),
+        (431, chunked + b"0\r\nendless: " + b"x" * 1_000_000),
+    ):
+        with connect(server, sent).makefile("rb") as stream:
+            found, headers, body = read_reply(stream)
+            assert (found, headers["connection"], stream.read()) == (status, "close", b"")
+            assert ("error" in json.loads(body)) == (status != 200)
+    assert "Traceback" not in server.notes
+
+
+def test_a_stop_closes_idle_connections_and_lets_a_request_finish(server, connect):
+    sent = post(b'{"session_id": "s", "click": "new"}')
+    busy, idle = connect(server, sent[:-5]), connect(server, PROBE)
+    assert status_of(idle) == 200
+    server.process.terminate()
+    until_closed(idle)
+    busy.sendall(sent[-5:])
+    assert status_of(busy) == 200
+    assert server.process.wait(120) == 0
+    assert "new" in nextclick.load(server.folder)

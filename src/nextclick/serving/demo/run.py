@@ -18,7 +18,7 @@ from nextclick.serving.demo.shop import SERVED_DAYS, DemoShop
 from nextclick.serving.demo.storefront import Storefront
 from nextclick.serving.demo.traffic import send_traffic
 from nextclick.serving.demo.visitors import visits_of
-from nextclick.serving.http import process, server
+from nextclick.serving.http import server
 from nextclick.serving.settings import Settings
 
 
@@ -52,7 +52,7 @@ def serve_demo(shop: DemoShop, model: Recommender, settings: Settings, shop_port
 
         console = f"{service}/#key={admin_key}"
         storefront = Storefront(shop.items, service, console, api_key, str(regular), experiment)
-        pages = uvicorn.Server(process.uvicorn_config(storefront.app()))
+        pages = uvicorn.Server(uvicorn.Config(storefront.app(), log_level="warning"))
 
         async def beside_the_service() -> None:
             traffic = send_traffic(settings, visits_of(shop.future))

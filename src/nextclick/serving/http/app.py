@@ -7,12 +7,12 @@ from typing import Any
 
 import msgspec
 from starlette.exceptions import HTTPException
-from starlette.types import ASGIApp, Receive, Scope, Send
 
 from nextclick.errors import InputError
 from nextclick.progress import notes
 from nextclick.serving.http.attributes import AttributeRoutes
-from nextclick.serving.http.call import JSON, Call, Endpoint, reply_headers
+from nextclick.serving.http.call import JSON, Call, Endpoint, Reply, reply_headers
+from nextclick.serving.http.connection import App
 from nextclick.serving.http.events import EventRoutes
 from nextclick.serving.http.files import file_endpoints
 from nextclick.serving.http.guard import Access, Guard
@@ -62,7 +62,7 @@ def _cause(problem: HTTPException, endpoint: Endpoint | None) -> str:
     return for_http(problem.detail, parameters, _SETTINGS).encode(errors="replace").decode()
 
 
-class _App:
+class _Router:
     def __init__(self, endpoints: list[Endpoint], guard: Guard, metrics: Metrics) -> None:
         self._endpoints, self._guard, self._metrics = endpoints, guard, metrics
         self._fixed = {(each.method, each.path): each for each in endpoints if "{" not in each.path}
@@ -93,36 +93,38 @@ class _App:
             raise HTTPException(405, cause, {"Allow": methods})
         return allowed[method]
 
-    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        started, call, cause = perf_counter(), Call(scope, receive), None
-        endpoint = self._fixed.get((scope["method"], scope["path"]))
+    def _count(
+        self, call: Call, endpoint: Endpoint | None, status: int, cause: str, seconds: float
+    ) -> None:
+        label, is_traffic = (endpoint.label, endpoint.is_traffic) if endpoint else ("other", False)
+        is_shops = b"x-nextclick-console" not in call.headers
+        is_error = cause != "" and call.path not in ("/readyz", "/favicon.ico")
+        is_counted = is_shops and (is_traffic or is_error)
+        self._metrics.observe(label, status, seconds, is_counted)
+        if cause and is_counted:
+            self._metrics.refused(label, status, cause)
+
+    async def answer(self, call: Call) -> Reply:
+        started, endpoint = perf_counter(), self._fixed.get((call.method, call.path))
         try:
             if endpoint is None:
-                endpoint, call.path_id = self._find(scope["method"], scope["path"])
+                endpoint, call.path_id = self._find(call.method, call.path)
             self._guard.check(call.headers, endpoint.access)
             result = await endpoint.handle(call)
             body = result if type(result) is bytes else _encode(result)
-            status, headers = 200, endpoint.headers
+            status, headers, cause = 200, endpoint.headers, ""
         except Exception as error:
             problem = _as_http(error)
             status, headers = problem.status_code, reply_headers(JSON, problem.headers)
             cause = _cause(problem, endpoint)
             body = _encode(Problem(cause))
-        headers = [*headers, *call.reply_headers, (b"content-length", b"%d" % len(body))]
-        if endpoint and endpoint.access <= Access.PUBLIC:
+        if endpoint and b"origin" in call.headers:
             headers += self._guard.cross_origin_headers(call.headers, endpoint.access)
-        await send({"type": "http.response.start", "status": status, "headers": headers})
-        await send({"type": "http.response.body", "body": body})
-        label, is_traffic = (endpoint.label, endpoint.is_traffic) if endpoint else ("other", False)
-        is_shops = b"x-nextclick-console" not in call.headers
-        is_error = bool(cause) and scope["path"] not in ("/readyz", "/favicon.ico")
-        is_counted = is_shops and (is_traffic or is_error)
-        self._metrics.observe(label, status, perf_counter() - started, is_counted)
-        if cause and is_counted:
-            self._metrics.refused(label, status, cause)
+        self._count(call, endpoint, status, cause, perf_counter() - started)
+        return status, headers + call.reply_headers, body
 
 
-def create_app(service: Service, metrics: SharedMetrics) -> ASGIApp:
+def create_app(service: Service, metrics: SharedMetrics) -> App:
     recorder, lister = Recorder(service, metrics), Lister(service, metrics.own)
     impressions = Impressions(service)
     public = PublicRoutes(service, recorder, lister, impressions, metrics.own).endpoints()
@@ -151,4 +153,5 @@ def create_app(service: Service, metrics: SharedMetrics) -> ASGIApp:
         Endpoint("OPTIONS", each.path, each.access, allow, extra_headers=_PREFLIGHT)
         for each in public
     ]
-    return _App([*endpoints, *preflights, *file_endpoints()], Guard(service.settings), metrics.own)
+    endpoints += [*preflights, *file_endpoints()]
+    return _Router(endpoints, Guard(service.settings), metrics.own).answer

@@ -2,20 +2,20 @@
 
 import asyncio
 import re
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cache
-from typing import Any, TypeVar
+from typing import Any, TypeAlias, TypeVar
 from urllib.parse import parse_qsl
 
 import msgspec
 from starlette.exceptions import HTTPException
-from starlette.types import Receive, Scope
 
 from nextclick.errors import InputError
 from nextclick.serving.http.guard import Access
 
 Body = TypeVar("Body")
+Reply: TypeAlias = tuple[int, bytes, bytes]  # a status, lines of headers, and a body
 
 JSON = "application/json"
 MAX_BODY = 2_000_000
@@ -38,51 +38,69 @@ def decoded(content: bytes, kind: type[Body]) -> Body:
         raise HTTPException(400, f"the body is not usable JSON: {error}") from None
 
 
-class Call:
-    __slots__ = ("_receive", "headers", "path_id", "reply_headers", "scope")
+class Call(msgspec.Struct):
+    """One request. Its connection adds the parts of its body as they come."""
 
-    def __init__(self, scope: Scope, receive: Receive) -> None:
-        self.scope, self._receive, self.path_id = scope, receive, ""
-        self.headers: dict[bytes, bytes] = dict(scope["headers"])
-        self.reply_headers: list[tuple[bytes, bytes]] = []  # besides the endpoint's own
+    method: str
+    path: str
+    query: bytes
+    lines: list[tuple[bytes, bytes]]  # of its headers, with names in lower case
+    headers: dict[bytes, bytes]  # the last line of each name
+    client: str  # the address at the other end of the connection
+    receive: Callable[["Call", int], Awaitable[None]]  # waits for the body, up to a size
+    keeps_alive: bool
+    parts: list[bytes] = []
+    size: int = 0
+    limit: int = MAX_SMALL_BODY  # past this size, the rest of the body is left unread
+    is_whole: bool = False
+    path_id: str = ""
+    reply_headers: bytes = b""  # besides the endpoint's own
+
+    @property
+    def awaits_go_ahead(self) -> bool:
+        """Whether the client holds the body back until it is asked for."""
+        return not self.size and self.headers.get(b"expect", b"").lower() == b"100-continue"
 
     async def content(self, limit: int = MAX_BODY) -> bytes:
-        message = await self._receive()
-        content: bytes = message.get("body", b"")
-        if len(content) <= limit and not message.get("more_body") and "body" in message:
-            return content
-        parts, size = [content], max(len(content), int(self.headers.get(b"content-length", 0)))
-        received = len(content)
-        while message.get("more_body") and max(size, received) <= limit:
-            message = await self._receive()
-            parts.append(message.get("body", b""))
-            received += len(parts[-1])
-        if max(size, received) > limit:
-            raise HTTPException(413, f"the body is over {limit:,} bytes", {"Connection": "close"})
-        if message["type"] == "http.disconnect":  # half of a table must not pass for all of it
+        declared = 0 if self.is_whole else int(self.headers.get(b"content-length", 0))
+        if not self.is_whole and declared <= limit:
+            await self.receive(self, limit)
+        if declared > limit or self.size > limit:
+            self.keeps_alive = False
+            raise HTTPException(413, f"the body is over {limit:,} bytes")
+        if not self.is_whole:  # half of a table must not pass for all of it
             raise HTTPException(400, "the connection was closed before the body's end")
-        return b"".join(parts) if received <= MAX_BODY else await asyncio.to_thread(b"".join, parts)
+        parts, self.parts = self.parts, []
+        if self.size > MAX_BODY:
+            return await asyncio.to_thread(b"".join, parts)
+        return b"".join(parts)
 
     async def body(self, kind: type[Body], limit: int = MAX_BODY) -> Body:
         return decoded(await self.content(limit), kind)
 
     def parameters(self, kind: type[Body]) -> Body:
         """The query string."""
-        given = parse_qsl(self.scope["query_string"].decode(errors="replace"), True)
+        given = parse_qsl(self.query.decode(errors="replace"), True)
         try:
             return msgspec.convert(dict(given), kind, strict=False)
         except msgspec.ValidationError as error:
             raise InputError(f"in the query string: {error}") from None
 
 
-def reply_headers(media: str, extra: Any = None) -> list[tuple[bytes, bytes]]:
+def header_line(name: str, value: str) -> bytes:
+    if not value.isprintable():
+        raise ValueError("a line break in a header would begin another")
+    return f"{name.lower()}: {value}\r\n".encode()
+
+
+def reply_headers(media: str, extra: Mapping[str, str] | None = None) -> bytes:
     named = {
         "content-type": f"{media}; charset=utf-8" if re.fullmatch(r"text/\w+", media) else media,
         "cache-control": "no-cache, no-store, must-revalidate",
         "x-content-type-options": "nosniff",
         **(extra or {}),
     }
-    return [(name.lower().encode(), value.encode()) for name, value in named.items()]
+    return b"".join(header_line(name, value) for name, value in named.items())
 
 
 @dataclass

@@ -1,115 +1,273 @@
-"""Uvicorn's HTTP/1.1, with limits on connections, headers and stalls, and without upgrades."""
+"""HTTP/1.1 on one connection, with limits on headers and stalls, and without upgrades."""
 
 import asyncio
-import sys
-from typing import Any
+import time
+from collections import deque
+from collections.abc import Awaitable, Callable
+from email.utils import formatdate
+from functools import lru_cache
+from http import HTTPStatus
+from typing import TypeAlias, cast
+from urllib.parse import unquote
 
 import httptools
 import msgspec
-from uvicorn.protocols.http.httptools_impl import STATUS_LINE, HttpToolsProtocol
 
+from nextclick.serving.http.call import JSON, Call, Reply, reply_headers
 from nextclick.serving.http.messages import Problem
+
+App: TypeAlias = Callable[[Call], Awaitable[Reply]]
 
 MAX_HEAD = 65_536  # bytes of a request's address and headers
 PROGRESS = 65_536  # bytes of an unfinished request that earn it more time
+IDLE_SECONDS = 75  # after a reply
+_LINGER_SECONDS = 1
+_CLOSE = b"connection: close\r\n"
+
+
+@lru_cache(16)
+def _first_lines(status: int, second: int) -> bytes:
+    date = formatdate(second, usegmt=True)
+    return f"HTTP/1.1 {status} {HTTPStatus(status).phrase}\r\ndate: {date}\r\n".encode()
+
+
+def _head(status: int, headers: bytes, length: int) -> bytes:
+    first_lines = _first_lines(status, int(time.time()))
+    return b"%s%scontent-length: %d\r\n\r\n" % (first_lines, headers, length)
 
 
 def _refusal(status: int, cause: str) -> bytes:
     body = msgspec.json.encode(Problem(cause))
-    headers = b"content-type: application/json\r\nconnection: close\r\ncontent-length: %d\r\n"
-    return STATUS_LINE[status] + headers % len(body) + b"\r\n" + body
+    return _head(status, reply_headers(JSON) + _CLOSE, len(body)) + body
 
 
-_TOO_LARGE = _refusal(431, f"the address and headers are over {MAX_HEAD:,} bytes")
-_TOO_MANY = _refusal(503, "too many connections are open; raise the limit on open files")
+class Connection(asyncio.Protocol):
+    """The parser calls the `on_` methods, which queue requests. One task answers them in turn.
 
+    Args:
+        app: It gets a request as soon as the headers are whole.
+        others: The server's open connections, which this one joins.
+        most: How many of those there may be.
+        stall_seconds: The wait for a whole request, or for the next `PROGRESS` bytes of one.
+    """
 
-class Connection(HttpToolsProtocol):
-    def __init__(self, most_connections: int, stall_seconds: float, **uvicorns: Any) -> None:
-        super().__init__(**uvicorns)
-        self._most_connections, self._stall_seconds = most_connections, stall_seconds
-        self._data, self._is_refused = b"", False
-        self._earlier = 0  # bytes of an unfinished head
-        self._stall: asyncio.TimerHandle | None = None  # it runs while it is the client's turn
-        self._progress = 0  # bytes since it was set
+    def __init__(self, app: App, others: set["Connection"], most: int, stall_seconds: float):
+        self._app, self._others, self._most = app, others, most
+        self._stall_seconds, self._loop = stall_seconds, asyncio.get_running_loop()
+        self._calls: deque[Call] = deque()  # those without a reply
+        self._changed: asyncio.Future[None] = self._loop.create_future()
+        self._is_inside = False  # of a request
+        self._is_backed_up = False  # the client is not reading its replies
+        self._is_over = False  # nothing more is read or answered
+        self._is_lost = False
+        self._unparsed = 0  # bytes since the parser last gave a head, or a part of a body
+        self._start_parser()
+        self._start_clock()
 
-    def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
-        super().connection_made(transport)
-        if len(self.connections) > self._most_connections:  # the log and snapshots need files too
-            transport.write(_TOO_MANY)
-            transport.close()
-        else:
-            self._start_clock()
+    # What the event loop calls.
 
-    def connection_lost(self, exc: Exception | None) -> None:
-        self._stop_clock()
-        super().connection_lost(exc)
+    def connection_made(self, transport: asyncio.BaseTransport) -> None:
+        self._transport = cast(asyncio.Transport, transport)
+        self._client: str = (transport.get_extra_info("peername") or ("127.0.0.1",))[0]
+        self._others.add(self)
+        self.task = self._loop.create_task(self._serve())
+        self._watch_clock()
+        if len(self._others) > self._most:
+            cause = "too many connections are open; raise the limit on open files"
+            self._transport.write(_refusal(503, cause))
+            self._transport.close()
 
     def data_received(self, data: bytes) -> None:
-        if self._is_refused:
+        if self._is_over:
             return
-        self._data, before = data, self.scope
-        super().data_received(data)
-        self._data = b""
-        if self.scope is not None and "method" not in self.scope:
-            self._earlier = self._earlier + len(data) if self.scope is before else 1
-            if self._earlier > MAX_HEAD:
-                self._refuse()
-        self._progress += len(data)
-        if self.cycle and not (self.cycle.more_body or self.cycle.response_complete):
-            self._stop_clock()  # the request is whole; uvicorn times the pause after its reply
-        elif self._stall is None or self.scope is not before or self._progress >= PROGRESS:
+        self._unparsed += len(data)
+        self._owed -= len(data)
+        if self._owed <= 0:
             self._start_clock()
+        self._parse(data)
+        self._regulate()
+        self._wake()
 
-    def _stop_clock(self) -> None:
-        if self._stall is not None:
-            self._stall.cancel()
-            self._stall = None
+    def pause_writing(self) -> None:
+        self._is_backed_up = True
 
-    def _start_clock(self) -> None:
-        self._stop_clock()
-        self._stall, self._progress = self.loop.call_later(self._stall_seconds, self._time_up), 0
+    def resume_writing(self) -> None:
+        self._is_backed_up = False
+        self._wake()
 
-    def _time_up(self) -> None:
-        if self.flow.read_paused or (self.cycle and self.cycle.waiting_for_100_continue):
-            self._start_clock()  # an upload is waiting for its turn
-        else:
-            self.transport.abort()
+    def connection_lost(self, exc: Exception | None) -> None:
+        self._is_over = self._is_lost = True
+        self._timer.cancel()
+        del self._parser  # which refers back to this
+        self._wake()
 
-    def on_headers_complete(self) -> None:
-        if self._earlier or len(self._data) > MAX_HEAD:
-            self._earlier = 0
-            if (
-                len(self.url) + sum(len(name) + len(value) + 4 for name, value in self.headers)
-                > MAX_HEAD
-            ):
-                self._is_refused = True
-                raise ValueError  # which stops the parser, and leads to `send_400_response`
-        super().on_headers_complete()
+    # Reading requests.
 
-    def send_400_response(self, msg: str) -> None:
-        if self._is_refused:
-            self._refuse()
-        else:
-            super().send_400_response(msg)
+    def _start_parser(self) -> None:
+        self._parser = httptools.HttpRequestParser(self)
+        self._parser.set_dangerous_leniencies(lenient_data_after_close=True)  # it is ignored
+        self._head_size = 0
 
-    def _refuse(self) -> None:
-        """Closing at once could reset the connection before the client has read why."""
-        self._is_refused = True
-        self.transport.write(_TOO_LARGE)
-        self.loop.call_later(1, self.transport.close)
+    def _parse(self, data: bytes) -> None:
+        is_valid = True
+        try:
+            self._parser.feed_data(data)
+        except httptools.HttpParserUpgrade as stop:
+            is_valid = self._parse_without_upgrade(data[stop.args[0] :])
+        except httptools.HttpParserError:
+            is_valid = False
+        if self._head_size > MAX_HEAD or self._unparsed > MAX_HEAD:
+            self._end_with(_refusal(431, f"the address and headers are over {MAX_HEAD:,} bytes"))
+        elif not is_valid:
+            self._end_with(_refusal(400, "the request is not valid HTTP"))
 
-    def _should_upgrade(self) -> bool:
+    def _parse_without_upgrade(self, rest: bytes) -> bool:
+        """The parser stops at any offer to upgrade, so it gets the request again without one."""
+        lines = [b"%s: %s\r\n" % line for line in self._lines if line[0] != b"upgrade"]
+        if len(lines) == len(self._lines):
+            return False
+        method, version = self._parser.get_method(), self._parser.get_http_version().encode()
+        first = b"%s %s HTTP/%s\r\n" % (method, self._url, version)
+        self._start_parser()
+        self._parse(b"".join([first, *lines, b"\r\n", rest]))
         return True
 
-    def handle_websocket_upgrade(self) -> None:
-        """The parser stops at any offer to upgrade, so it gets the request again without one."""
-        headers = [b"%s: %s\r\n" % header for header in self.headers if header[0] != b"upgrade"]
-        if len(headers) == len(self.headers):
-            self.send_400_response("Invalid HTTP request received.")
+    def on_message_begin(self) -> None:
+        self._url, self._head_size, self._is_inside = b"", 0, True
+        self._lines: list[tuple[bytes, bytes]] = []
+
+    def on_url(self, part: bytes) -> None:
+        self._url += part
+        self._head_size += len(part)
+
+    def on_header(self, name: bytes, value: bytes) -> None:
+        self._lines.append((name.lower(), value.rstrip(b" \t")))
+        self._head_size += len(name) + len(value) + 4
+
+    def on_headers_complete(self) -> None:
+        parser, self._unparsed = self._parser, 0
+        if self._head_size > MAX_HEAD:
+            raise ValueError  # which stops the parser
+        if parser.should_upgrade():
             return
-        stop, version = sys.exception(), self.scope["http_version"].encode()
-        assert isinstance(stop, httptools.HttpParserUpgrade)
-        line = b"%s %s HTTP/%s\r\n" % (self.scope["method"].encode(), self.url, version)
-        self.parser = httptools.HttpRequestParser(self)
-        self.data_received(b"".join([line, *headers, b"\r\n", self._data[stop.args[0] :]]))
+        lines, self._lines = self._lines, []  # lines after the body are no headers
+        address = httptools.parse_url(self._url)
+        call = Call(
+            parser.get_method().decode(),
+            unquote(address.path.decode("ascii")),
+            address.query or b"",
+            lines,
+            dict(lines),
+            self._client,
+            self._receive,
+            parser.should_keep_alive() and parser.get_http_version() != "1.0",
+        )
+        self._calls.append(call)
+
+    def on_body(self, part: bytes) -> None:
+        self._unparsed = 0
+        if self._calls:  # or it has had its reply
+            call = self._calls[-1]
+            call.parts.append(part)
+            call.size += len(part)
+
+    def on_message_complete(self) -> None:
+        self._is_inside = False
+        if self._calls:
+            self._calls[-1].is_whole = True
+
+    def _regulate(self) -> None:
+        """Read no further ahead than the first request is wanted."""
+        calls = self._calls
+        if len(calls) > 1 or (calls and calls[0].size > calls[0].limit):
+            self._transport.pause_reading()
+        else:
+            self._transport.resume_reading()
+
+    async def _receive(self, call: Call, limit: int) -> None:
+        """Wait until the body is whole, or over the limit, or the connection is over."""
+        if not self._is_clients_turn():
+            self._start_clock()
+        if call.awaits_go_ahead and not self._is_over:
+            self._transport.write(b"HTTP/1.1 100 Continue\r\n\r\n")
+            del call.headers[b"expect"]
+        call.limit = limit
+        self._regulate()
+        while not (call.is_whole or call.size > limit or self._is_over):
+            await self._change()
+
+    # Answering them.
+
+    def _change(self) -> asyncio.Future[None]:
+        self._changed = self._loop.create_future()
+        return self._changed
+
+    def _wake(self) -> None:
+        if not self._changed.done():
+            self._changed.set_result(None)
+
+    async def _serve(self) -> None:
+        try:
+            while not self._is_lost:
+                if self._calls and not (self._is_backed_up or self._is_over):
+                    self._send(await self._app(self._calls[0]))
+                else:
+                    await self._change()
+        finally:
+            self._transport.abort()
+            self._calls.clear()
+            self._others.remove(self)
+
+    def _send(self, reply: Reply) -> None:
+        if self._is_over:
+            return
+        call, (status, headers, body) = self._calls.popleft(), reply
+        sent = b"" if call.method == "HEAD" else body
+        if not call.keeps_alive or (not call.is_whole and call.awaits_go_ahead):
+            self._end_with(_head(status, headers + _CLOSE, len(body)) + sent)
+            return
+        self._transport.write(_head(status, headers, len(body)) + sent)
+        self._regulate()
+        if self._is_inside:
+            self._start_clock()
+        else:  # the next byte starts the clock
+            self._deadline, self._owed = self._loop.time() + IDLE_SECONDS, 0
+
+    def _end_with(self, last: bytes) -> None:
+        """Closing at once could reset the connection before the client has read why."""
+        if not self._is_over:
+            self._is_over = True
+            self._calls.clear()
+            self._transport.write(last)
+            self._transport.write_eof()
+            self._transport.resume_reading()
+            self._loop.call_later(_LINGER_SECONDS, self._transport.close)
+
+    def stop(self) -> None:
+        """Close, once the request in hand has its reply."""
+        if self._calls:
+            self._calls[0].keeps_alive = False
+        else:
+            self._transport.close()
+
+    # Giving up on a client.
+
+    def _is_clients_turn(self) -> bool:
+        if not self._calls or self._is_backed_up:
+            return True
+        call = self._calls[0]
+        return not (call.is_whole or call.awaits_go_ahead or call.size > call.limit)
+
+    def _start_clock(self) -> None:
+        self._deadline, self._owed = self._loop.time() + self._stall_seconds, PROGRESS
+
+    def _watch_clock(self) -> None:
+        """Requests only move the deadline, which costs far less than a timer for each."""
+        if not self._is_clients_turn():
+            self._start_clock()
+        left = self._deadline - self._loop.time()
+        if left <= 0:
+            self._transport.abort()
+        else:
+            pause = min(left, self._stall_seconds, IDLE_SECONDS)
+            self._timer = self._loop.call_later(pause, self._watch_clock)

@@ -9,6 +9,12 @@ from starlette.exceptions import HTTPException
 
 from nextclick.serving.settings import Settings, is_loopback, origin_of
 
+_CROSS_ORIGIN = (
+    b"access-control-allow-origin: %s\r\n"
+    b"access-control-expose-headers: retry-after\r\n"
+    b"vary: origin\r\n"
+)
+
 
 class Access(IntEnum):
     PROBE = 0  # holds no data
@@ -52,18 +58,10 @@ class Guard:
             named = origin.decode("latin-1")[:100] if origin else "a request without an Origin"
             raise HTTPException(403, f"--allow-origin does not name {named}")
 
-    def cross_origin_headers(
-        self, headers: dict[bytes, bytes], access: Access
-    ) -> list[tuple[bytes, bytes]]:
+    def cross_origin_headers(self, headers: dict[bytes, bytes], access: Access) -> bytes:
         """What lets an allowed page read a reply, a refusal too."""
         origin = headers.get(b"origin", b"")
-        if origin not in self._allowed.get(access, ()):
-            return []
-        return [
-            (b"access-control-allow-origin", origin),
-            (b"access-control-expose-headers", b"retry-after"),
-            (b"vary", b"origin"),
-        ]
+        return _CROSS_ORIGIN % origin if origin in self._allowed.get(access, ()) else b""
 
     def check(self, headers: dict[bytes, bytes], access: Access) -> None:
         if access <= Access.PUBLIC:

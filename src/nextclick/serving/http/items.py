@@ -22,7 +22,7 @@ from nextclick.placements.options import MAX_LIST, Text
 from nextclick.readers.feeds.read import column_names, read_table, report_on
 from nextclick.readers.options import DateOrder, ReadOptions
 from nextclick.runtime.item_search import search
-from nextclick.serving.http.call import MAX_SMALL_BODY, Call, Endpoint
+from nextclick.serving.http.call import MAX_SMALL_BODY, Call, Endpoint, header_line
 from nextclick.serving.http.guard import Access
 from nextclick.serving.http.serenade import is_unsigned
 from nextclick.serving.service import Service
@@ -38,10 +38,10 @@ class Item(msgspec.Struct, omit_defaults=True):
     unlisted: list[Unlisted] = []
 
 
-def _version(item: Item) -> bytes:
+def _version(item: Item) -> str:
     """It changes with all that an edit can change, and not with visits."""
     state = msgspec.json.encode([item.attributes, item.unlisted], order="sorted")
-    return b'"%s"' % hashlib.sha256(state).hexdigest()[:16].encode()
+    return f'"{hashlib.sha256(state).hexdigest()[:16]}"'
 
 
 class ItemSearch(msgspec.Struct):
@@ -157,7 +157,7 @@ class ItemRoutes:
         found = await asyncio.to_thread(self._item, checked_id(call.path_id))
         if not (found.attributes or found.sessions):
             raise HTTPException(404, "no such item")
-        call.reply_headers.append((b"etag", _version(found)))
+        call.reply_headers += header_line("etag", _version(found))
         return found
 
     async def put_item(self, call: Call) -> Item:
@@ -178,7 +178,7 @@ class ItemRoutes:
                 [records.ItemChange(item, checked, self._service.next_item_time())]
             )
             saved = await asyncio.to_thread(self._item, item)
-        call.reply_headers.append((b"etag", _version(saved)))
+        call.reply_headers += header_line("etag", _version(saved))
         return saved
 
     @asynccontextmanager
@@ -189,7 +189,7 @@ class ItemRoutes:
             return
         async with self._service.changing_catalogue():
             present = _version(await asyncio.to_thread(self._item, item))
-            if version.removeprefix(b"W/") != present:  # a proxy that compresses adds W/
+            if version.removeprefix(b"W/") != present.encode():  # a proxy that compresses adds W/
                 raise HTTPException(412, "the item was changed elsewhere; get it again")
             yield
 
@@ -209,7 +209,7 @@ class ItemRoutes:
             advice = "send the file itself as the body, as curl's --data-binary does"
             raise HTTPException(415, f"the body is a multipart form; {advice}")
         writer, options = self._service.writer, given.reading()
-        query = parse_qs(call.scope["query_string"].decode(errors="replace"))
+        query = parse_qs(call.query.decode(errors="replace"))
         columns = parse_columns(query.get("column", ()), ":")
 
         def read(content: bytes) -> tuple[CatalogueChange, list[str]]:

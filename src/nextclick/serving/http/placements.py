@@ -23,7 +23,7 @@ from nextclick.placements.definition import (
 from nextclick.placements.recipes import RECIPES, FittedRecipe, fitted_recipe
 from nextclick.placements.results import Counts, Day, Results, results_of
 from nextclick.runtime.writer import Writer
-from nextclick.serving.http.call import Call, Endpoint
+from nextclick.serving.http.call import Call, Endpoint, header_line
 from nextclick.serving.http.guard import Access
 from nextclick.serving.http.impressions import Impressions
 from nextclick.serving.service import Service
@@ -84,7 +84,7 @@ def _if_match(call: Call) -> list[str] | None:
 
 
 def _with_etag(call: Call, definition: dict[str, Any]) -> dict[str, Any]:
-    call.reply_headers.append((b"etag", etag_of(definition).encode()))
+    call.reply_headers += header_line("etag", etag_of(definition))
     return definition
 
 
@@ -141,7 +141,7 @@ class PlacementRoutes:
         definition = with_baseline(definition)
         await self._change(call, definition)
         if note := _note_on(service.writer, arms_of(definition)):  # the body can be saved again
-            call.reply_headers.append((b"nextclick-note", note.encode()))
+            call.reply_headers += header_line("nextclick-note", note)
         return _with_etag(call, definition)
 
     async def get_placement(self, call: Call) -> dict[str, Any]:

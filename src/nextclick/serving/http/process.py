@@ -9,13 +9,12 @@ from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
-import uvicorn
 import uvloop
 
 from nextclick.errors import InputError
 from nextclick.recommender.recommender import Recommender
 from nextclick.serving.http.app import create_app
-from nextclick.serving.http.connection import Connection
+from nextclick.serving.http.connection import App, Connection
 from nextclick.serving.peers import Peers, SharedMetrics
 from nextclick.serving.service import Service
 from nextclick.serving.sessions import OpenSessions
@@ -23,6 +22,7 @@ from nextclick.serving.settings import Settings
 from nextclick.storage.records import UnavailableError
 
 GRACE_SECONDS = 10
+BACKLOG = 2048  # connections that are yet to be accepted
 _MOST_FILES = 65_536
 _OWN_FILES = 128  # for the log, the model and snapshots
 
@@ -35,31 +35,31 @@ def _raise_file_limit() -> int:
     return resource.getrlimit(resource.RLIMIT_NOFILE)[0]
 
 
-def uvicorn_config(app: object, stall_seconds: float = Settings.stall_seconds) -> uvicorn.Config:
-    files = _raise_file_limit()
-    most_connections = max(files - _OWN_FILES, files // 2)
-    # No access log, as addresses hold ids.
-    return uvicorn.Config(
-        app,  # type: ignore[arg-type]
-        interface="asgi3",
-        http=partial(Connection, most_connections, stall_seconds),  # type: ignore[arg-type]
-        ws="none",
-        lifespan="off",
-        access_log=False,
-        log_level="warning",
-        server_header=False,
-        proxy_headers=False,
-        timeout_keep_alive=75,
-        timeout_graceful_shutdown=GRACE_SECONDS,
+async def serve_http(
+    app: App, listener: socket.socket, stall_seconds: float, stopping: asyncio.Event
+) -> None:
+    """Once it is told to stop, it lets the requests in hand finish."""
+    files, connections = _raise_file_limit(), set[Connection]()
+    most = max(files - _OWN_FILES, files // 2)
+    server = await asyncio.get_running_loop().create_server(
+        partial(Connection, app, connections, most, stall_seconds), sock=listener, backlog=BACKLOG
     )
+    await stopping.wait()
+    server.close()
+    with suppress(TimeoutError):
+        async with asyncio.timeout(GRACE_SECONDS):
+            while connections:  # one may have been accepted just before the close
+                for connection in connections:
+                    connection.stop()
+                await asyncio.gather(*(each.task for each in connections), return_exceptions=True)
 
 
 async def _run(
     service: Service, listener: socket.socket, on_ready: Callable[[str], None], at_once: bool
 ) -> None:
-    settings = service.settings
+    settings, stopping = service.settings, asyncio.Event()
     metrics = SharedMetrics(service.peers, OpenSessions(settings.max_open_sessions))
-    server = uvicorn.Server(uvicorn_config(create_app(service, metrics), settings.stall_seconds))
+    app = create_app(service, metrics)
 
     async def live() -> None:
         try:
@@ -68,16 +68,15 @@ async def _run(
             on_ready(repr(Recommender(service.writer)))
             await asyncio.gather(service.keep_up(), metrics.keep_publishing())
         finally:
-            server.should_exit = True
+            stopping.set()
 
     try:
         if not at_once:
             await service.start()
-        # Uvicorn stops on these, then raises them again, which would cut the last snapshot short.
         for number in (signal.SIGINT, signal.SIGTERM):
-            signal.signal(number, lambda *_: None)
+            asyncio.get_running_loop().add_signal_handler(number, stopping.set)
         life = asyncio.create_task(live())
-        await server.serve([listener])
+        await serve_http(app, listener, settings.stall_seconds, stopping)
         life.cancel()
         with suppress(asyncio.CancelledError):
             await life

@@ -189,9 +189,8 @@ class PublicRoutes:
     def _spend(self, call: Call, cost: int) -> str:
         """Returns the client's address."""
         # A proxy may add a header line of its own, rather than add to the client's.
-        lines = [value for name, value in call.scope["headers"] if name == b"x-forwarded-for"]
-        peer = (call.scope.get("client") or ("127.0.0.1",))[0]
-        client = self._limit.client(peer, b",".join(lines).decode("latin-1"))
+        lines = [value for name, value in call.lines if name == b"x-forwarded-for"]
+        client = self._limit.client(call.client, b",".join(lines).decode("latin-1"))
         self._limit.spend(client, max(cost, 1), time.monotonic())
         return client
 

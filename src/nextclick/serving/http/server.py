@@ -6,7 +6,7 @@ from pathlib import Path
 
 from nextclick.errors import InputError
 from nextclick.progress import notes
-from nextclick.serving.http.process import new_service, run
+from nextclick.serving.http.process import BACKLOG, new_service, run
 from nextclick.serving.http.workers import supervise
 from nextclick.serving.settings import Settings
 
@@ -14,7 +14,7 @@ from nextclick.serving.settings import Settings
 def listen(settings: Settings) -> socket.socket:
     try:
         family = socket.AF_INET6 if ":" in settings.host else socket.AF_INET
-        return socket.create_server((settings.host, settings.port), family=family, backlog=2048)
+        return socket.create_server((settings.host, settings.port), family=family, backlog=BACKLOG)
     except OSError as error:
         raise InputError(
             f"cannot listen on {settings.host}:{settings.port}: {error.strerror}"
