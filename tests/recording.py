@@ -3,8 +3,8 @@
 import numpy as np
 
 import nextclick
-from nextclick.retrieval.answer import answer
-from nextclick.retrieval.engine import new_engine, new_lists
+from nextclick.retrieval.answer import start_engine
+from nextclick.retrieval.engine import new_lists
 from nextclick.retrieval.query import QUERY
 
 
@@ -16,8 +16,9 @@ def inside(model, visit):
     recording = parameters.memory.recording
     recording.size["wanted"] = 1
     clicks = np.array(searcher.clicks_of(visit), np.uint32)
+    engine, answer = start_engine(index, parameters, config.needs(3000))
     answer(
-        new_engine(index, parameters, config.needs(3000)),
+        engine,
         searcher.request(nextclick.ListOptions(n=1, repeats="allow", fill=False)),
         clicks,
         np.array([(0, len(clicks), 0, 0)], QUERY),

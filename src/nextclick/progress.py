@@ -1,5 +1,6 @@
 """Notes and progress. Both go to standard error, so standard output holds results alone."""
 
+import itertools
 import logging
 import sys
 import threading
@@ -22,6 +23,8 @@ QUIET_SECONDS = 1.0  # quicker work shows nothing
 SECONDS_PER_LINE = 5.0  # where there is no terminal to redraw
 
 _showing = threading.Lock()
+_kernels = itertools.count(1)
+_compiling: list[int] = []  # the numbers of the kernels that are being compiled
 
 
 class _Task:
@@ -32,6 +35,12 @@ class _Task:
     def advance(self, steps: int) -> None:
         self.done += steps
 
+    def _state(self) -> tuple[str, float | None]:
+        """What is going on, and the share of it that is done, if that is known."""
+        if _compiling:
+            return f"Compiling kernel {_compiling[-1]}, on this first run only", None
+        return self.label, self.done / self.total if self.total else None
+
     def show(self) -> None:
         started = time.monotonic()
         if self.finished.wait(QUIET_SECONDS):
@@ -40,8 +49,9 @@ class _Task:
             self._draw_bar()
             return
         while True:
-            share = f"{self.done / self.total:.0%}, " if self.total else ""
-            notes.info("%s (%s%.0f s)", self.label, share, time.monotonic() - started)
+            label, done = self._state()
+            share = "" if done is None else f"{done:.0%}, "
+            notes.info("%s (%s%.0f s)", label, share, time.monotonic() - started)
             if self.finished.wait(SECONDS_PER_LINE):
                 return
 
@@ -51,9 +61,11 @@ class _Task:
         from rich.progress import Progress
 
         with Progress(console=Console(stderr=True), transient=True, redirect_stdout=False) as bar:
-            row = bar.add_task(escape(self.label), total=self.total)
+            known, unknown = bar.add_task("", total=1, visible=False), bar.add_task("", total=None)
             while not self.finished.wait(0.1):
-                bar.update(row, completed=self.done)
+                label, done = self._state()
+                for row, is_shown in ((known, done is not None), (unknown, done is None)):
+                    bar.update(row, description=escape(label), completed=done, visible=is_shown)
 
 
 @contextmanager
@@ -74,3 +86,17 @@ def progress(label: str, total: int | None = None) -> Iterator[Callable[[int], N
         task.finished.set()
         _showing.release()
         display.join()
+
+
+@contextmanager
+def compiling() -> Iterator[None]:
+    """While the block runs, say so in place of any other task, which is not moving meanwhile.
+
+    Kernels are counted, as neither their number nor their time is known beforehand.
+    """
+    _compiling.append(next(_kernels))
+    try:
+        with progress("Compiling"):
+            yield
+    finally:
+        _compiling.pop()

@@ -2,12 +2,19 @@ import os
 import shutil
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
+from servers import wait_for
 
 import nextclick
+from nextclick import progress
 from nextclick.jit import cache, internals
+from nextclick.models.blend.scorer import BlendParameters
+from nextclick.retrieval import scoring
+from nextclick.retrieval.answer import answer
+from nextclick.runtime.writer import Writer
 
 SOURCE = Path(nextclick.__file__).parent
 HASH = "from nextclick.data.ids import id_key; print(id_key('a'))"
@@ -38,7 +45,7 @@ def test_only_one_file_uses_them():
 
 def test_the_key_covers_what_a_kernel_imports():
     nextclick.Blend()
-    found = {path.name for path in cache.sources_of("nextclick.models.blend.model")}
+    found = {path.name for path in cache.sources_of("nextclick.models.blend.scorer")}
     assert found >= {"memory.py", "history.py", "simd.py", "units.py", "internals.py", "heap.py"}
     assert "cknn.py" not in found
 
@@ -71,3 +78,42 @@ def test_each_processor_has_its_entries_and_a_damaged_one_is_reported(tmp_path):
     mended = run(HASH, **own)
     assert "cannot be loaded: it is cut short" in mended.stderr
     assert (mended.stdout, run(HASH, **own).stderr) == (first[0].stdout, "")
+
+
+@pytest.mark.slow
+def test_processes_that_start_together_compile_a_kernel_once(tmp_path):
+    counting = (
+        "from nextclick.data.ids import _hash_one, id_key; id_key('a'); "
+        "print(sum(_hash_one.stats.cache_misses.values()))"
+    )
+    with ThreadPoolExecutor(3) as pool:
+        runs = pool.map(lambda _: run(counting, NEXTCLICK_CACHE=str(tmp_path)), range(3))
+    assert sorted(int(done.stdout) for done in runs) == [0, 0, 1]
+    assert len(list(tmp_path.iterdir())) == 1
+
+
+def test_the_side_process_compiles_what_a_fitted_model_needs(full_shop):
+    """It starts from an empty model, whose kernels must have the same types."""
+    fitted = nextclick.fit(full_shop.clicks, items=full_shop.items)._writer
+    for writer in (fitted, Writer.empty("blend")):
+        writer.searcher.compile()
+    assert len(answer.overloads) == len(scoring._scorers[BlendParameters].overloads) == 1
+
+
+def test_compiling_is_shown_in_place_of_the_task_that_waits_for_it(monkeypatch, caplog):
+    monkeypatch.setattr(progress, "QUIET_SECONDS", 0)
+    monkeypatch.setattr(progress, "SECONDS_PER_LINE", 0.001)
+    caplog.set_level("INFO", "nextclick")
+
+    def wait_to_see(start):
+        caplog.clear()
+        wait_for(lambda: any(line.startswith(start) for line in caplog.messages))
+
+    with progress.progress("Replaying", 4) as advance:
+        advance(1)
+        with progress.compiling():
+            wait_to_see("Compiling kernel")
+            caplog.clear()
+            wait_for(lambda: caplog.messages)
+            assert not any("%" in line for line in caplog.messages)
+        wait_to_see("Replaying (25%")

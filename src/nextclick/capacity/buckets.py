@@ -7,12 +7,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from nextclick.jit import Array, i64, inline, inner, kernel, record
+from nextclick.jit import Array, by_pointer, i64, inline, inner, kernel, record
 
 RUN = record(start=np.int64, top=np.int32, room=np.int32)
 CELL = record(parent=np.int32, size=np.int32, next=np.int32)  # `next` rings a component
 
 
+@by_pointer
 class Levels(NamedTuple):
     used: Array  # one int64: cells
     runs: Array  # RUN by item: its cells, from level 0

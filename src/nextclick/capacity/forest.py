@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from nextclick.capacity.frontier import pop, push
-from nextclick.jit import Array, i64, inline, inner, kernel, record, u32
+from nextclick.jit import Array, by_pointer, i64, inline, inner, kernel, record, u32
 
 UNCHANGED, RAISED, JOINED, REPLACED = range(4)
 
@@ -20,6 +20,7 @@ LINK = record(weight=np.float64, order=np.int64, parent=np.uint32, slot=np.uint3
 HALF = record(to=np.uint32, next=np.uint32, previous=np.uint32)
 
 
+@by_pointer
 class Trees(NamedTuple):
     size: Array  # one record: edges, and the slot that the next one takes
     links: Array  # LINK by item

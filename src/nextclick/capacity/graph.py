@@ -5,12 +5,13 @@ from typing import NamedTuple
 import numpy as np
 
 from nextclick.capacity.frontier import pop, push
-from nextclick.jit import Array, i64, inline, kernel, record, u64
+from nextclick.jit import Array, by_pointer, i64, inline, kernel, record, u64
 from nextclick.jit.hash_table import GOLDEN, probe_by
 
 HALF = record(to=np.uint32, next=np.uint32)
 
 
+@by_pointer
 class Edges(NamedTuple):
     used: Array  # one int64
     table: Array  # uint32: an open-addressed table of edges

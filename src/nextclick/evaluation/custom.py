@@ -21,7 +21,7 @@ from nextclick.errors import InputError, as_list
 from nextclick.index.index import Index
 from nextclick.index.layout import ITEM_BITS, TYPE_SHIFT, IndexArrays
 from nextclick.index.reorders import HISTORY_EVENTS
-from nextclick.jit import Array
+from nextclick.jit import Array, by_pointer
 from nextclick.models.base import Model, Trained
 from nextclick.progress import notes, progress
 from nextclick.retrieval.engine import Lists, Needs, Request
@@ -105,6 +105,7 @@ class Custom:
         return model, perf_counter() - started
 
 
+@by_pointer
 class GivenParameters(NamedTuple):
     items: Array  # uint32, best first, and ended by NONE
 

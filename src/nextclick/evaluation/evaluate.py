@@ -9,6 +9,7 @@ from nextclick.evaluation.report import with_report
 from nextclick.evaluation.results import Evaluation
 from nextclick.evaluation.splits import set_up
 from nextclick.readers.options import Source
+from nextclick.runtime.compiling import compiling_ahead
 
 
 def evaluate(
@@ -34,8 +35,10 @@ def evaluate(
         **settings: Fields of `Protocol`, such as `goal`, `openings`, `live`, `n` and `repeats`,
             and of `ReadOptions`. `help` on those two explains each.
     """
-    given, setup = labelled(models), set_up(clicks, test, items, threads, settings)
-    for _, model in given:
-        if isinstance(model, Custom):
-            model.prepare(setup.protocol.live, refits=report or len(setup.splits) > 1)
-    return with_report(setup, given) if report else measure(setup, given)
+    given = labelled(models)
+    with compiling_ahead([model for _, model in given if not isinstance(model, Custom)], threads):
+        setup = set_up(clicks, test, items, threads, settings)
+        for _, model in given:
+            if isinstance(model, Custom):
+                model.prepare(setup.protocol.live, refits=report or len(setup.splits) > 1)
+        return with_report(setup, given) if report else measure(setup, given)

@@ -5,13 +5,14 @@ from typing import NamedTuple
 import numpy as np
 
 from nextclick.index.layout import NONE, IndexArrays
-from nextclick.jit import Array, i64, inline, inner, record
+from nextclick.jit import Array, by_pointer, i64, inline, inner, record
 from nextclick.jit.hash_table import find_slot
 
 LINK = record(session=np.uint32, click=np.uint32)  # from this click on, it is the visitor's
 NO_CLICK = NONE  # in a link: the session is in the visitor's history, but its clicks are another's
 
 
+@by_pointer
 class Visitors(NamedTuple):
     """Links from visitors to their sessions. A session gets one each time its visitor changes."""
 
@@ -23,6 +24,7 @@ class Visitors(NamedTuple):
     replaced: Array  # uint32 by link: the same session's link before it + 1, or 0
 
 
+@by_pointer
 class Directory(NamedTuple):
     keys: Array  # int64 by session: the hash of its id, or 0 once it is forgotten
     slots: Array  # a hash table of each key's newest session

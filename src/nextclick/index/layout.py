@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from nextclick.data.ids import NONE as NONE
-from nextclick.jit import Array, i64, inline, inner, record, u32
+from nextclick.jit import Array, by_pointer, i64, inline, inner, record, u32
 from nextclick.jit.search import gallop_by
 
 LOW = 0xFFFFFFFF  # the low half of a packed pair
@@ -67,6 +67,7 @@ ITEM = record(
 SPAN = record(first=np.uint32, high=np.int32)
 
 
+@by_pointer
 class IndexArrays(NamedTuple):
     totals: Array  # one TOTALS
     sessions: Array  # SESSION

@@ -22,7 +22,7 @@ from nextclick.index.layout import (
     time_of,
     type_of,
 )
-from nextclick.jit import Array, i64, inline, inner, kernel, record, u32
+from nextclick.jit import Array, by_pointer, i64, inline, inner, kernel, record, u32
 from nextclick.jit.heap import heap_by
 
 ERA = 16  # half-lives
@@ -40,6 +40,7 @@ DECAYED_COUNT = record(
 )
 
 
+@by_pointer
 class Popularity(NamedTuple):
     half_lives: Array  # int64 microseconds by ranking
     by_sales: Array  # bool by ranking: it counts purchases, not sessions

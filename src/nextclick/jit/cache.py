@@ -5,11 +5,13 @@ constant changed in another. Here the key covers every module that the kernel's 
 and those of its arguments' named tuples, which choose the model that it runs.
 """
 
+import fcntl
 import os
 import re
 import secrets
 import sys
 from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -18,7 +20,8 @@ import numba
 import platformdirs
 import xxhash
 
-from nextclick.progress import notes
+from nextclick.jit.side_process import start_planned
+from nextclick.progress import compiling, notes
 
 _PACKAGE = Path(__file__).parents[1]
 _IMPORT = re.compile(rb"^from nextclick([\w.]*) import (\([^)]*|.*)", re.MULTILINE)
@@ -66,18 +69,45 @@ def _warn_once(message: str) -> None:
     notes.warning("%s", message)
 
 
+@contextmanager
+def _locked(path: Path) -> Iterator[None]:
+    """Keep other processes out. A folder that cannot be written to has nothing to share."""
+    with ExitStack() as held:
+        with suppress(OSError):
+            path.parent.mkdir(parents=True, exist_ok=True)
+            fcntl.flock(held.enter_context(path.open("w")), fcntl.LOCK_EX)
+            held.callback(path.unlink, missing_ok=True)
+        yield
+
+
 class KernelFiles:
     """A cache that cannot be read or written costs time and gives a warning, never a failure."""
 
     def __init__(self, function: Callable[..., Any]) -> None:
         self._module, self._name = function.__module__, function.__qualname__
+        self._file_name = cache(self._name_for)
 
-    def path(self, signature: Any, processor: str) -> Path:
+    def _name_for(self, signature: Any, processor: str) -> str:
         facts = sys.version, numba.__version__, numba.config.BOUNDSCHECK, processor, signature
         digest = xxhash.xxh3_128(repr(facts).encode())
         for source in sources_of(self._module, *_tuple_modules(signature)):
             digest.update(_source(source)[0])
-        return cache_folder() / f"{self._module}.{self._name}.{digest.hexdigest()}"
+        return f"{self._module}.{self._name}.{digest.hexdigest()}"
+
+    def path(self, signature: Any, processor: str) -> Path:
+        return cache_folder() / self._file_name(signature, processor)
+
+    @contextmanager
+    def claim(self, path: Path) -> Iterator[None]:
+        """While one process compiles a kernel, the others wait, and then load it."""
+        if os.access(path, os.R_OK):
+            yield
+            return
+        _warn_once("Compiling for this machine. Later runs reuse the result and start quickly.")
+        with compiling(), _locked(path.with_name(f".{path.name}.lock")):
+            if os.access(path.parent, os.W_OK):
+                start_planned()
+            yield
 
     def read(self, path: Path, rebuild: Callable[[bytes], Any]) -> Any:
         """The kernel, or None if it must be compiled."""
@@ -87,7 +117,7 @@ class KernelFiles:
                 raise ValueError("it is cut short or altered")
             return rebuild(content[_CHECKSUM:])
         except (FileNotFoundError, NotADirectoryError):
-            _warn_once("Compiling for this machine. Later runs reuse the result and start quickly.")
+            pass
         except Exception as error:
             notes.warning("Compiling again, as %s cannot be loaded: %s", path, error)
         return None

@@ -7,12 +7,14 @@ are built by plain `numba.njit` instead, without a disk cache.
 import gc
 import pickle
 from collections.abc import Callable
+from contextlib import AbstractContextManager
+from graphlib import TopologicalSorter
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any, Protocol
 
 import numba
-from numba.core import caching, callconv, cgutils, codegen, compiler
+from numba.core import caching, callconv, cgutils, codegen, compiler, compiler_lock
 from numba.extending import intrinsic
 
 # What this file overrides or calls without Numba's promise. A test checks that each still exists.
@@ -20,12 +22,13 @@ PRIVATE_PARTS = {
     codegen.JITCodeLibrary: (
         "_optimize_functions",
         "_optimize_final_module",
-        "_finalize_final_module",
+        "finalize",
         "enable_object_caching",
         "get_pointer_to_function",
     ),
     codegen.JITCPUCodegen: ("_module_pass_manager", "magic_tuple"),
     callconv.CPUCallConv: ("get_function_type", "call_function", "return_status_propagate"),
+    compiler_lock: ("global_compiler_lock",),
     compiler.Compiler: ("compile_extra",),
     caching.CompileResultCacheImpl: ("reduce", "rebuild"),
     numba.core.registry.CPUDispatcher: ("get_call_template",),
@@ -39,6 +42,17 @@ check_bounds, declare_function = cgutils.do_boundscheck, cgutils.get_or_insert_f
 def array_parts(context: Any, builder: Any, kind: Any, array: Any) -> Any:
     """An array inside an intrinsic, with its `data` and `nitems`."""
     return context.make_array(kind)(context, builder, array)
+
+
+def array_from_parts(context: Any, builder: Any, kind: Any, data: Any, shape: list[Any]) -> Any:
+    """A contiguous array inside an intrinsic, which does not own its memory."""
+    array = context.make_array(kind)(context, builder)
+    strides = [shape[0].type(context.get_abi_sizeof(data.type.pointee))]
+    for length in reversed(shape[1:]):
+        strides.insert(0, builder.mul(strides[0], length))
+    parts = {"data": data, "shape": shape, "strides": strides, "itemsize": strides[-1]}
+    context.populate_array(array, **parts, meminfo=None)
+    return array._getvalue()
 
 
 def address_of(kernel: Any, *example: object) -> int:
@@ -72,7 +86,13 @@ def call_by_address(result: Any) -> Callable[[int, tuple[Any, ...]], Any]:
     return intrinsic(call)  # type: ignore[no-any-return]
 
 
-class _Draft(codegen.JITCodeLibrary):  # type: ignore[misc]
+class _Library(codegen.JITCodeLibrary):  # type: ignore[misc]
+    def _optimize_functions(self, module: Any) -> None:
+        """Functions are optimised only once they are linked."""
+        module.data_layout = self._codegen._data_layout
+
+
+class _Draft(_Library):
     """Numba optimises every inner function by itself, and again inside each caller.
 
     A draft is left as it is until a kernel links it in. That halves LLVM's work, and lets LLVM drop
@@ -84,17 +104,28 @@ class _Draft(codegen.JITCodeLibrary):  # type: ignore[misc]
         """Once linked, a draft has no machine code in which Numba could note its environment."""
         return SimpleNamespace(set_env=lambda *_: None) if self._finalized else self._codegen
 
-    def _optimize_functions(self, module: Any) -> None:
-        module.data_layout = self._codegen._data_layout
-
-    def _optimize_final_module(self) -> None:
-        pass
-
-    def _finalize_final_module(self) -> None:
+    def finalize(self) -> None:
         self._finalized = True
 
 
-class _Whole(codegen.JITCodeLibrary):  # type: ignore[misc]
+class _Whole(_Library):
+    """A kernel, with all the drafts that it calls."""
+
+    _linking_libraries: list[Any]
+
+    def finalize(self) -> None:
+        called: dict[Any, list[Any]] = {}
+        waiting = [self]
+        while waiting:
+            library = waiting.pop()
+            if library not in called:
+                is_linked = library is not self and not isinstance(library, _Draft)
+                called[library] = [] if is_linked else library._linking_libraries
+                waiting += called[library]
+        # Callers come first, as the linker drops a function that nothing calls yet.
+        _, *self._linking_libraries = reversed(list(TopologicalSorter(called).static_order()))
+        super().finalize()
+
     def _optimize_final_module(self) -> None:
         for function in self._final_module.functions:
             if not function.is_declaration and function.linkage.name == "linkonce_odr":
@@ -146,6 +177,7 @@ class Entries(Protocol):
     """Where the compiled versions of one kernel are kept."""
 
     def path(self, signature: Any, processor: str) -> Path: ...
+    def claim(self, path: Path) -> AbstractContextManager[None]: ...
     def read(self, path: Path, rebuild: Callable[[bytes], Any]) -> Any: ...
     def write(self, path: Path, content: bytes) -> None: ...
 
@@ -157,19 +189,29 @@ class _Cache(caching.NullCache):  # type: ignore[misc]
     def __init__(self, entries: Entries) -> None:
         self._entries = entries
 
-    def _path(self, signature: Any, context: Any) -> Path:
+    def path(self, signature: Any, context: Any) -> Path:
         return self._entries.path(signature, repr(context.codegen().magic_tuple()))
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         def rebuild(content: bytes) -> Any:
             return self._convert.rebuild(context, pickle.loads(content))
 
-        return self._entries.read(self._path(signature, context), rebuild)
+        return self._entries.read(self.path(signature, context), rebuild)
 
     def save_overload(self, signature: Any, compiled: Any) -> None:
         content = numba.core.serialize.dumps(self._convert.reduce(compiled))
-        self._entries.write(self._path(signature, compiled.target_context), content)
+        self._entries.write(self.path(signature, compiled.target_context), content)
 
 
 def cache_in(dispatcher: Any, entries: Entries) -> None:
-    dispatcher._cache = _Cache(entries)
+    dispatcher._cache, load_or_compile = _Cache(entries), dispatcher.compile
+
+    def compile_once(signature: Any) -> Any:
+        # Numba's lock comes first, as its holder may be about to claim a kernel that it calls.
+        with compiler_lock.global_compiler_lock:
+            if signature in dispatcher.overloads:
+                return load_or_compile(signature)
+            with entries.claim(dispatcher._cache.path(signature, dispatcher.targetctx)):
+                return load_or_compile(signature)
+
+    dispatcher.compile = compile_once

@@ -7,7 +7,7 @@ import numpy as np
 from nextclick.capacity.graph import Edges
 from nextclick.index.index import Index
 from nextclick.index.layout import IndexArrays
-from nextclick.jit import Array, i64, inline, record, u32
+from nextclick.jit import Array, by_pointer, i64, inline, record, u32
 from nextclick.jit.intrinsics import bits_float, float_bits, prefetch
 from nextclick.models.base import ItemToItem, Trained
 from nextclick.models.capacity import Window
@@ -21,6 +21,7 @@ from nextclick.retrieval.top_k import partition
 FRONTIER = record(half=np.int64, width=np.float64)  # an item's next half-edge, and its width
 
 
+@by_pointer
 class BcspParameters(NamedTuple):
     add: bool
     edges: Edges

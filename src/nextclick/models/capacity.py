@@ -11,7 +11,7 @@ from nextclick.capacity.frontier import new_frontier
 from nextclick.errors import InputError
 from nextclick.index.index import Index
 from nextclick.index.layout import IndexArrays
-from nextclick.jit import Array, inline, u32
+from nextclick.jit import Array, by_pointer, inline, u32
 from nextclick.jit.intrinsics import bits_float, float_bits
 from nextclick.models.base import Count, ItemToItem, Trained
 from nextclick.retrieval.engine import Needs
@@ -24,6 +24,7 @@ Window = Annotated[int, msgspec.Meta(ge=1, le=3000)]
 _PER_HOP = 2.0**-22  # the share of a score that a hop takes: just enough to break a tie
 
 
+@by_pointer
 class CapacityParameters(NamedTuple):
     hops: bool
     add: bool

@@ -8,7 +8,7 @@ import numpy as np
 from nextclick.errors import InputError
 from nextclick.index.index import Index
 from nextclick.index.layout import IndexArrays
-from nextclick.jit import Array, i64, inline, u32
+from nextclick.jit import Array, by_pointer, i64, inline, u32
 from nextclick.jit.intrinsics import float_bits
 from nextclick.models.base import Count, Model, Seed, Share, Trained
 from nextclick.retrieval.candidates import most_recent
@@ -29,6 +29,7 @@ PRESETS: dict[str, dict[str, float]] = {
 }
 
 
+@by_pointer
 class CknnParameters(NamedTuple):
     lam: float
     beta: float

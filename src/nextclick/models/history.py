@@ -10,7 +10,7 @@ from nextclick.data.units import DAY
 from nextclick.index.index import Index
 from nextclick.index.layout import REPEAT, IndexArrays, item_of, time_of, type_of
 from nextclick.index.lookup import first_cursor, next_session
-from nextclick.jit import i64
+from nextclick.jit import by_pointer, i64
 from nextclick.models.base import Count, Model, Trained
 from nextclick.retrieval.engine import Needs
 from nextclick.retrieval.neighbours import accumulate
@@ -21,6 +21,7 @@ from nextclick.retrieval.scratch import Scratch
 _LEAST_WEIGHT = 1e-30  # a score must stay above zero as a float32
 
 
+@by_pointer
 class HistoryParameters(NamedTuple):
     rate: float  # of decay, by microsecond
     last: int

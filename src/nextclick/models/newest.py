@@ -7,7 +7,7 @@ import numpy as np
 from nextclick.catalogue.catalogue import Catalogue
 from nextclick.index.index import Index
 from nextclick.index.layout import IndexArrays, click_of, posting_at, time_of
-from nextclick.jit import Array, i64, inline, kernel
+from nextclick.jit import Array, by_pointer, i64, inline, kernel
 from nextclick.models.base import Model, Trained
 from nextclick.retrieval.engine import Needs
 from nextclick.retrieval.fill import MAX_UNRELATED
@@ -20,6 +20,7 @@ MOST_SCORED = 5000  # where caps admit no more, a list must not read every item
 _NOT_YET = np.iinfo(np.int64).max
 
 
+@by_pointer
 class NewestParameters(NamedTuple):
     order: Array  # uint32 items, the oldest first
     positions: Array  # uint32 by item: where it is in that order

@@ -17,7 +17,7 @@ from nextclick.index.layout import (
     session_in,
 )
 from nextclick.index.popularity import NO_DECAY
-from nextclick.jit import i64, u32
+from nextclick.jit import by_pointer, i64, u32
 from nextclick.models.base import Count, ItemToItem, Share, Trained
 from nextclick.retrieval.engine import Needs
 from nextclick.retrieval.neighbours import accumulate, add_sessions
@@ -25,6 +25,7 @@ from nextclick.retrieval.scoring import NO_RANKING, ScoringContext, scorer
 from nextclick.retrieval.scratch import Accumulator, Scratch, new_accumulator
 
 
+@by_pointer
 class PairParameters(NamedTuple):
     reg: float
     powers: tuple[float, float]  # of the source's sessions, and of the scored item's

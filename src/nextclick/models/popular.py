@@ -8,6 +8,7 @@ from nextclick.data.units import HOUR
 from nextclick.index.index import Index
 from nextclick.index.layout import IndexArrays
 from nextclick.index.popularity import NO_DECAY
+from nextclick.jit import by_pointer
 from nextclick.models.base import Model, Trained
 from nextclick.retrieval.engine import FILL_HALF_LIFE, Needs
 from nextclick.retrieval.fill import for_goal
@@ -15,6 +16,7 @@ from nextclick.retrieval.scoring import ScoringContext, scorer
 from nextclick.retrieval.scratch import Scratch
 
 
+@by_pointer
 class PopularParameters(NamedTuple):
     ranking: int
 

@@ -7,7 +7,7 @@ from nextclick.index.directory import link_at
 from nextclick.index.index import Index
 from nextclick.index.layout import IndexArrays, item_of, type_of
 from nextclick.index.lookup import first_cursor, next_session
-from nextclick.jit import i64, inline
+from nextclick.jit import by_pointer, i64, inline
 from nextclick.models.base import Count, Model, Trained
 from nextclick.retrieval.engine import Needs
 from nextclick.retrieval.filters import Filters, exists
@@ -16,6 +16,7 @@ from nextclick.retrieval.scoring import NO_RANKING, ScoringContext, scorer
 from nextclick.retrieval.scratch import Accumulator, Scratch
 
 
+@by_pointer
 class RecentParameters(NamedTuple):
     last: int
 

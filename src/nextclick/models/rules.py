@@ -11,7 +11,7 @@ from nextclick.index.layout import (
     posting_at,
     session_in,
 )
-from nextclick.jit import i64, inline, u32
+from nextclick.jit import by_pointer, i64, inline, u32
 from nextclick.jit.intrinsics import prefetch
 from nextclick.models.base import Count, Model, Trained
 from nextclick.retrieval.engine import Needs
@@ -20,6 +20,7 @@ from nextclick.retrieval.scoring import NO_RANKING, ScoringContext, scorer
 from nextclick.retrieval.scratch import Scratch
 
 
+@by_pointer
 class RuleParameters(NamedTuple):
     steps: int
     k_recent: int

@@ -23,7 +23,7 @@ from nextclick.index.layout import (
     session_in,
     type_of,
 )
-from nextclick.jit import Array, i64, inline, inner, kernel
+from nextclick.jit import Array, by_pointer, i64, inline, inner, kernel
 from nextclick.models.base import Count, Model, Trained
 from nextclick.retrieval.engine import Needs
 from nextclick.retrieval.filters import in_table
@@ -36,6 +36,7 @@ _LEAST_READS = 200  # for each item of a large cart
 _SESSION_READS = 10  # reaching a session costs about as much as reading this many events
 
 
+@by_pointer
 class TogetherParameters(NamedTuple):
     orders: int
     reads: int

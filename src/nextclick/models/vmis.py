@@ -7,7 +7,7 @@ import msgspec
 
 from nextclick.index.index import Index
 from nextclick.index.layout import IndexArrays
-from nextclick.jit import u32
+from nextclick.jit import by_pointer, u32
 from nextclick.jit.intrinsics import bit_length
 from nextclick.models.base import Count, Model, Trained
 from nextclick.retrieval.candidates import most_recent
@@ -22,6 +22,7 @@ _POSITION_BITS = 24
 _POSITIONS = (1 << _POSITION_BITS) - 1
 
 
+@by_pointer
 class VmisParameters(NamedTuple):
     k_recent: int
     k_top: int

@@ -15,7 +15,7 @@ from nextclick.index.layout import (
     session_count,
     time_of,
 )
-from nextclick.jit import Array, i64, inline, inner, u32
+from nextclick.jit import Array, by_pointer, i64, inline, inner, u32
 from nextclick.jit.intrinsics import float_bits
 from nextclick.models.base import Count, Model, Trained
 from nextclick.retrieval.candidates import most_recent
@@ -31,6 +31,7 @@ _LEAST = 1e-30  # keeps a very old neighbour's items in the list
 _NEGLIGIBLE, _SAFE = 2.0**-50, 2.0**-20
 
 
+@by_pointer
 class VstanParameters(NamedTuple):
     k_recent: int
     k_top: int

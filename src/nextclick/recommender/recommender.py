@@ -33,6 +33,7 @@ from nextclick.retrieval.engine import new_lists
 from nextclick.retrieval.options import ListKeywords, ListOptions, list_options
 from nextclick.retrieval.query import QUERY
 from nextclick.runtime import storing
+from nextclick.runtime.compiling import compiling_ahead
 from nextclick.runtime.erasures import erasure_of
 from nextclick.runtime.orders import new_report
 from nextclick.runtime.reasons import Explanation
@@ -111,7 +112,7 @@ class Recommender:
             **options: Fields of `ListOptions`, such as `model`, `goal`, `where` and `at_most`.
         """
         user = UserContext(session, cart, _key(session_id), _key(visitor_id))
-        listing = list_options(n, options)
+        listing = list_options(n, options) if options else ListOptions(n=n)
         return self._writer.searcher_for(listing.model).recommend(user, listing)
 
     def rank(
@@ -488,10 +489,13 @@ def fit(
     if clicks is None and items is None:
         raise InputError("a model needs a click log, an item table (--items), or both")
     config, dated = parse_spec(model), None if items is None else table_time(items)
-    log = None if clicks is None else nextclick.read_clicks(clicks, **reading).anonymous()
-    catalogue = read_catalogue(items, reading, log, open_catalogue, columns)
-    events = Events.of([]) if log is None else log
-    writer = Writer.fit(events, config, catalogue, max_session_clicks, threads, table_time=dated)
+    with compiling_ahead([config], threads):
+        log = None if clicks is None else nextclick.read_clicks(clicks, **reading).anonymous()
+        catalogue = read_catalogue(items, reading, log, open_catalogue, columns)
+        events = Events.of([]) if log is None else log
+        writer = Writer.fit(
+            events, config, catalogue, max_session_clicks, threads, table_time=dated
+        )
     return Recommender(writer)
 
 

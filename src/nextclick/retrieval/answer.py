@@ -1,10 +1,14 @@
 """The one kernel behind every list: score, apply repeats and filters, rank, fill."""
 
-from typing import Any
+from collections.abc import Callable
+from typing import Any, TypeAlias
+
+import numpy as np
 
 from nextclick.index.directory import session_of
+from nextclick.index.index import Index
 from nextclick.index.layout import NONE, IndexArrays, item_of, type_of
-from nextclick.jit import Array, inline, kernel
+from nextclick.jit import Array, bind, inline, kernel
 from nextclick.retrieval.current import allow_related, mark_current
 from nextclick.retrieval.engine import (
     Engine,
@@ -14,11 +18,23 @@ from nextclick.retrieval.engine import (
     Needs,
     Request,
     clear_cells,
+    new_engine,
+    new_lists,
 )
 from nextclick.retrieval.fill import fill_from, fill_from_table, for_goal, score_fill
-from nextclick.retrieval.filters import ALLOWED, EXCLUDED, PASSED, Filters, exists, mark, passes
+from nextclick.retrieval.filters import (
+    ALLOWED,
+    EXCLUDED,
+    NO_FILTERS,
+    NO_ITEMS,
+    PASSED,
+    Filters,
+    exists,
+    mark,
+    passes,
+)
 from nextclick.retrieval.list_rules import follow_rules
-from nextclick.retrieval.query import IN_CART, close_query, open_query
+from nextclick.retrieval.query import IN_CART, QUERY, close_query, open_query
 from nextclick.retrieval.rank import rank
 from nextclick.retrieval.repeats import (
     HAD,
@@ -27,7 +43,9 @@ from nextclick.retrieval.repeats import (
     mark_history,
     reads_history,
 )
-from nextclick.retrieval.scoring import NO_RANKING, ScoringContext, score
+from nextclick.retrieval.scoring import NO_RANKING, ScoringContext, call_scorer, scorer_address
+
+Answer: TypeAlias = Callable[[Engine, Request, Array, Array, Lists], None]
 
 
 @inline
@@ -95,7 +113,8 @@ def _answer_one(
     own = NO_RANKING
     open_query(index, query, clicks, needs.window, session_of(engine.directory, asked.session))
     if query.size[0].steps or needs.always:
-        own = score(engine.model, index, engine.scratch, scoring)
+        parameters = engine.parameters.ctypes.data
+        own = call_scorer(engine.scorer, (parameters, index, engine.scratch, scoring))
     close_query(query)
 
     current = -1 if len(request.to_rank) else _current_place(index, filters, clicks)
@@ -145,3 +164,10 @@ def answer(engine: Engine, request: Request, clicks: Array, queries: Array, list
         lists.counts[row, 0], lists.counts[row, 1] = count, ranked
     mark(index, marks, filters.exclude, EXCLUDED, False)
     mark(index, marks, filters.only, ALLOWED, False)
+
+
+def start_engine(index: Index, parameters: Any, needs: Needs) -> tuple[Engine, Answer]:
+    """An engine for a model's parameters, and `answer` bound to it. Compiles or loads both."""
+    engine, request = new_engine(index, parameters, needs), Request(1, 0, True, NO_FILTERS)
+    bound = bind(answer, engine, request, NO_ITEMS, np.empty(0, QUERY), new_lists(0, 0))
+    return engine._replace(scorer=scorer_address(parameters, index, engine.scratch)), bound

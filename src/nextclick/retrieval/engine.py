@@ -9,7 +9,8 @@ from nextclick.index.directory import Directory
 from nextclick.index.index import Index
 from nextclick.index.layout import IndexArrays
 from nextclick.index.popularity import Popularity
-from nextclick.jit import Array, inline, record
+from nextclick.jit import Array, by_pointer, inline, record
+from nextclick.jit.pointers import block_of
 from nextclick.jit.references import REFERENCE
 from nextclick.retrieval.attributes import Groups
 from nextclick.retrieval.filters import NO_ITEMS, Filters
@@ -39,6 +40,7 @@ class Needs(NamedTuple):
     lists_bought: bool = False  # whether by default it lists all that the visitor bought earlier
 
 
+@by_pointer
 class RuleMemory(NamedTuple):
     marks: Array  # uint8 by item, and then by cell: whether the current item has the value
     met: Array  # uint32: the items that a list has taken or passed over, in order
@@ -50,10 +52,12 @@ class RuleMemory(NamedTuple):
     used: Array  # uint32: how many cells have a count or a mark, and then which
 
 
+@by_pointer
 class Engine(NamedTuple):
     """One thread's means to run one model on one index."""
 
-    model: Any
+    scorer: int  # the address of the model's kernel
+    parameters: Array  # the model's, as words, so that all engines have one type
     needs: Needs
     fill_ranking: int
     arrays: IndexArrays
@@ -78,9 +82,11 @@ def new_rule_memory(items: int, cells: int) -> RuleMemory:
 
 
 def new_engine(index: Index, parameters: Any, needs: Needs) -> Engine:
+    """It has no scorer until `start_engine` gives it one."""
     items = len(index.arrays.items)
     return Engine(
-        parameters,
+        0,
+        block_of(parameters),
         needs,
         index.popularity_for(FILL_HALF_LIFE)[0],
         index.arrays,

@@ -27,6 +27,9 @@ class Filters(NamedTuple):
     table: Array = np.empty(0, np.int64)  # row << 32 | item, in order: all that may be permitted
 
 
+NO_FILTERS = Filters(NO_ITEMS, NO_ITEMS, False, np.empty(0, bool), False)  # it permits nothing
+
+
 @inline
 def in_table(filters: Filters, item: int) -> bool:
     return bool(item < len(filters.rows) and filters.rows[item] > 0)

@@ -11,11 +11,12 @@ from nextclick.errors import InputError
 from nextclick.index.directory import Directory, session_of
 from nextclick.index.index import LONGEST_BOUND, Index
 from nextclick.index.layout import NONE, REPEAT, IndexArrays, item_of
-from nextclick.jit import Array, bind, i64, inline, inner, kernel
+from nextclick.jit import Array, bind, by_pointer, i64, inline, inner, kernel
 
 MAX_EDGES = 2_000_000_000
 
 
+@by_pointer
 class Parts(NamedTuple):
     window: int  # a session pairs each item with at most this many distinct ones before it
     cosine: bool

@@ -1,7 +1,6 @@
 """Making a list under rules: weigh the scores, pass over items above a cap, then put in the pins.
 
 Each step depends only on the places before it, so a shorter list is the start of a longer one.
-Functions take no more than they need: whole engines as arguments would double the time to compile.
 """
 
 import numpy as np

@@ -9,7 +9,7 @@ import numpy as np
 from nextclick.data.order import time_order
 from nextclick.index.index import Index
 from nextclick.index.live import learn_events
-from nextclick.jit import Array, kernel
+from nextclick.jit import Array, bind, kernel
 from nextclick.jit.internals import address_of, call_by_address
 from nextclick.retrieval.answer import answer
 from nextclick.retrieval.engine import Engine, Lists, Request
@@ -126,9 +126,10 @@ def answer_live(
     """
     clicks, queries = cases.clicks, np.ascontiguousarray(cases.queries)
     if index.derived:  # only Python can tell them of each event
+        bound = bind(answer, engine, request, clicks, queries, lists)
 
         def ask(at: int) -> None:
-            answer(engine, request, clicks, queries[at : at + 1], Lists(*(c[at:] for c in lists)))
+            bound(engine, request, clicks, queries[at : at + 1], Lists(*(c[at:] for c in lists)))
 
         return replay(records, cases.rows, index.learn_all, ask, done)
     addresses = (

@@ -1,15 +1,21 @@
-"""How the one kernel behind every list calls a model's own."""
+"""How the one kernel behind every list calls a model's own.
+
+The call goes by address, so that kernel is compiled once for all models, and apart from them.
+"""
 
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from numba.extending import overload
+import numba
+import numpy as np
 
 from nextclick.index.directory import Directory
+from nextclick.index.index import Index
 from nextclick.index.layout import IndexArrays
 from nextclick.index.popularity import Popularity
-from nextclick.jit.compiler import OPTIONS, Array, Function, inline
-from nextclick.retrieval.filters import Filters, passes
+from nextclick.jit.compiler import Array, Function, inline, kernel
+from nextclick.jit.internals import address_of, call_by_address
+from nextclick.retrieval.filters import NO_FILTERS, NO_ITEMS, Filters, passes
 from nextclick.retrieval.scratch import Query, Scratch
 
 NO_RANKING = -1
@@ -42,27 +48,24 @@ def counts_towards_list(
 
 
 def scorer(parameters: type) -> Callable[[Function], Function]:
-    """Make a function the body of `score` for one class of parameters.
+    """Make a function the kernel of the models whose parameters are this `by_pointer` class.
 
-    Numba tells named tuples apart by name, so each model's needs a name of its own.
+    It takes (parameters, index, scratch, scoring), and adds the query's scores to the accumulator.
+    It returns NO_RANKING, or the ranking by popularity that continues the model's own.
     """
 
     def register(function: Function) -> Function:
-        _scorers[parameters] = function
+        _scorers[parameters] = kernel(function)
         return function
 
     return register
 
 
-def score(model: Any, index: IndexArrays, scratch: Scratch, scoring: ScoringContext) -> int:
-    """Add the query's scores to the accumulator. Only kernels can call this.
-
-    Returns NO_RANKING, or the ranking by popularity that continues the model's own. The body is
-    chosen while compiling, so a model costs nothing until it is used.
-    """
-    raise NotImplementedError
+def scorer_address(parameters: Any, index: Index, scratch: Scratch) -> int:
+    """Where the kernel for these parameters is. The first call compiles or loads it."""
+    marks, tables = np.empty(0, np.uint8), (index.directory, index.popularity)
+    scoring = ScoringContext(0, 0, NO_FILTERS, marks, NO_ITEMS, NO_ITEMS, 0, 0, *tables)
+    return address_of(_scorers[type(parameters)], parameters, index.arrays, scratch, scoring)
 
 
-@overload(score, jit_options=OPTIONS, strict=False)  # type: ignore[untyped-decorator]
-def _score(model: Any, index: Any, scratch: Any, scoring: Any) -> Callable[..., int]:
-    return _scorers[model.instance_class]
+call_scorer = call_by_address(numba.int64)

@@ -6,7 +6,7 @@ import numpy as np
 
 from nextclick.data.units import MAX_SESSION_CLICKS
 from nextclick.index.index import Index
-from nextclick.jit import Array, record
+from nextclick.jit import Array, by_pointer, record
 from nextclick.jit.intrinsics import BLOCK
 from nextclick.retrieval.options import MAX_CART
 
@@ -16,6 +16,7 @@ UNIT_WEIGHT = float(1 << 47)  # terms' weights are fixed-point, so no sum depend
 SPARSENESS = 4  # table cells for each session reached, at least; collisions are slow
 
 
+@by_pointer
 class Query(NamedTuple):
     """The known items of the current session. Its distinct items are its terms.
 
@@ -31,6 +32,7 @@ class Query(NamedTuple):
     term_of: Array  # uint16 by item: term + 1, or 0; one more cell stands for any repeat
 
 
+@by_pointer
 class Candidates(NamedTuple):
     """The sessions met through the query's postings, each in a slot."""
 
@@ -45,12 +47,14 @@ class Candidates(NamedTuple):
     stamps: Array  # uint32 by slot: the last step that took the session, or 0 once it is dropped
 
 
+@by_pointer
 class TopK(NamedTuple):
     entries: Array  # int64: key << 32 | slot or item
     spare: Array  # int64
     bins: Array  # uint32
 
 
+@by_pointer
 class Accumulator(NamedTuple):
     size: Array  # one record: items touched
     scores: Array  # float64 by item, zero unless touched
@@ -61,6 +65,7 @@ class Accumulator(NamedTuple):
     weights: Array  # float64: of the sessions to add
 
 
+@by_pointer
 class Scratch(NamedTuple):
     query: Query
     candidates: Candidates

@@ -36,17 +36,16 @@ from nextclick.runtime.rule_checks import (
 )
 from nextclick.threads import before_waiting
 
-_MOST_KEPT, _MOST_COMPARED = 64, 60  # sets of rules; attributes, as each needs a bit
+_MOST_KEPT, _MOST_COMPARED = 128, 60  # requests; attributes, as each needs a bit
 _BOUND = AttributeCodes(NO_ITEMS, 0, BOUND_CELLS)
 
 _key = msgspec.msgpack.Encoder().encode
 
 
 class _Kept(NamedTuple):
-    version: int  # of the filter cache
-    filters: Filters
-    rules: ListRules
-    until: float  # when the clock changes them
+    request: Request
+    state: tuple[int, int]  # the filter cache's version, and how many items there were
+    until: float  # when the clock changes it
 
 
 def _bits(relative: dict[Comparison, bool], names: list[Comparison]) -> tuple[int, int]:
@@ -56,7 +55,7 @@ def _bits(relative: dict[Comparison, bool], names: list[Comparison]) -> tuple[in
 
 
 class Requests:
-    """Makes requests for one index and catalogue, and keeps the rules that are asked for again."""
+    """Makes requests for one index and catalogue, and keeps those that are asked for again."""
 
     def __init__(self, index: Index, catalogue: Catalogue, filter_cache: FilterCache) -> None:
         self._index, self._catalogue, self._cache = index, catalogue, filter_cache
@@ -65,16 +64,52 @@ class Requests:
         self._read: set[str] = set()  # attributes whose arrays are built
 
     def make(self, options: ListOptions, caps_variants: bool = True) -> Request:
-        n, offset, vocabulary = options.n, options.offset, self._index.vocabulary
-        if type(n) is not int or n < 1:
-            n = whole_number("n", n, 1, MAX_N)
-        if type(offset) is not int or not 0 <= offset <= MAX_N:
-            offset = whole_number("offset", offset, 0, MAX_N)
+        request = self._shared_part(options, caps_variants)
+        if options.exclude is not None or options.only is not None or options.pin is not None:
+            request = self._with_named_items(request, options)
+        if options.fields is not None:
+            self._check_fields(options.fields)
+        return request
+
+    def _shared_part(self, options: ListOptions, caps_variants: bool) -> Request:
+        """All but the options that name items, which differ from one visitor to the next."""
+        index = self._index
+        for_sales = options.goal != "view" and index.total("conversions") > 0
+        choices = options.n, options.offset, options.goal, options.repeats, options.fill
+        rules = options.where, options.at_most, options.boost
+        try:
+            key = _key((choices, rules, for_sales, caps_variants))
+        except (TypeError, ValueError, OverflowError, RecursionError):  # such as NumPy's values
+            return self._build(options, for_sales, caps_variants).request
+        kept, state = self._kept.get(key), (self._cache.version, len(index.vocabulary.ids))
+        if kept and kept.state == state and (kept.until == math.inf or wall_clock() < kept.until):
+            return kept.request
+        built = self._build(options, for_sales, caps_variants)
+        # It is kept from its second use, which tells the filter cache that it is regular.
+        is_regular = key in self._kept
+        if len(self._kept) >= _MOST_KEPT:
+            self._kept = {}
+        self._kept[key] = built if is_regular else None
+        return built.request
+
+    def _build(self, options: ListOptions, for_sales: bool, caps_variants: bool) -> _Kept:
+        cache, items = self._cache, len(self._index.vocabulary.ids)
+        state, offset = (cache.version, items), whole_number("offset", options.offset, 0, MAX_N)
+        n = min(whole_number("n", options.n, 1, MAX_N) + offset, items or 1)
         goal = choice_number("goal", options.goal)
-        variant = self._cache.variant_name if caps_variants else None
-        filters, rules = self._filters_and_rules(options, goal == REVENUE_GOAL, variant)
-        if goal and not self._index.total("conversions"):
-            goal = VIEW_GOAL
+        repeats = choice_number("repeats", options.repeats)
+        priced, variant = goal == REVENUE_GOAL, cache.variant_name if caps_variants else None
+        given = options.where, options.at_most, options.boost
+        if priced or variant or any(rule is not None for rule in given):
+            until, filters, rules = self._filters_and_rules(options, priced, variant)
+        else:
+            until, filters, rules = cache.valid_until(None), cache.plain, NO_RULES
+        goal = goal if for_sales else VIEW_GOAL
+        request = Request(n, repeats, bool(options.fill), filters, goal, NO_ITEMS, rules, offset)
+        return _Kept(request, state, until)
+
+    def _with_named_items(self, request: Request, options: ListOptions) -> Request:
+        filters, rules, vocabulary = request.filters, request.rules, self._index.vocabulary
         if options.exclude is not None:
             excluded = np.array(vocabulary.find_all(as_list("exclude", options.exclude)), np.uint32)
             filters = filters._replace(exclude=excluded, active=True)
@@ -85,11 +120,7 @@ class Requests:
         if options.pin is not None and (pins := checked_pins(options.pin)):
             found = [(vocabulary.find(item), place - 1) for place, item in pins]
             rules = rules._replace(active=True, pins=np.array(found, PIN))
-        if options.fields is not None:
-            self._check_fields(options.fields)
-        repeats = choice_number("repeats", options.repeats)
-        n = min(n + offset, len(vocabulary.ids) or 1)
-        return Request(n, repeats, bool(options.fill), filters, goal, NO_ITEMS, rules, offset)
+        return request._replace(filters=filters, rules=rules)
 
     def _check_fields(self, fields: Any) -> None:
         for name in as_list("fields", fields):
@@ -102,33 +133,6 @@ class Requests:
         except InputError as error:
             raise InputError(f"in {rule}, {error}") from None
 
-    def _filters_and_rules(
-        self, options: ListOptions, priced: bool, variant: str | None
-    ) -> tuple[Filters, ListRules]:
-        cache = self._cache
-        if (
-            options.where is None
-            and options.at_most is None
-            and options.boost is None
-            and not (variant or priced)
-        ):
-            return cache.plain, NO_RULES
-        try:
-            key = _key((options.where, options.at_most, options.boost, priced, variant))
-        except (TypeError, ValueError, OverflowError, RecursionError):  # such as NumPy's values
-            built = self._build(options, priced, variant)
-            return built.filters, built.rules
-        kept = self._kept.get(key)
-        if kept and kept.version == cache.version and wall_clock() < kept.until:
-            return kept.filters, kept.rules
-        built = self._build(options, priced, variant)
-        # They are kept from their second use, which tells the filter cache that they are regular.
-        is_regular = key in self._kept
-        if len(self._kept) >= _MOST_KEPT:
-            self._kept = {}
-        self._kept[key] = built if is_regular else None
-        return built.filters, built.rules
-
     def _named(self, rule: str, conditions: Conditions) -> Conditions:
         """With the catalogue's spelling of each attribute that is compared."""
         for name in conditions.absolute:
@@ -140,8 +144,10 @@ class Requests:
             relative[Comparison(PRICE if is_price_in_force else name, sign)] = holds
         return Conditions(conditions.absolute, relative)
 
-    def _build(self, options: ListOptions, priced: bool, variant: str | None) -> _Kept:
-        version = self._cache.version
+    def _filters_and_rules(
+        self, options: ListOptions, priced: bool, variant: str | None
+    ) -> tuple[float, Filters, ListRules]:
+        """They come after the time until which they hold."""
         cache, where = self._cache, self._named("where", split_where(options.where))
         boosts = [
             (self._named("boost", wanted), by) for wanted, by in checked_boosts(options.boost)
@@ -191,7 +197,7 @@ class Requests:
             at = max(shared, key=lambda at: values[at].value_count)
             groups = self._groups_of(names[at].name, values[at])
             rules = rules._replace(groups=groups, first_group=cells[at])
-        return _Kept(version, filters, rules, until)
+        return until, filters, rules
 
     def _attribute(
         self, compared: Comparison, values: AttributeCodes, first_cell: int, caps: dict[str, int]

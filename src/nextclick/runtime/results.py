@@ -1,7 +1,7 @@
 """What queries return."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any, overload
+from typing import Any, TypeAlias, overload
 
 import msgspec
 
@@ -10,6 +10,9 @@ from nextclick.data.ids import Id
 from nextclick.retrieval.engine import Lists, Request
 
 PINNED = "pinned"
+
+# One row of each of `Lists`. A few values are read sooner through a view than through an array.
+Row: TypeAlias = tuple[Any, Any, Any]
 
 
 class Recommendations(msgspec.Struct, frozen=True):
@@ -36,17 +39,31 @@ class Recommendations(msgspec.Struct, frozen=True):
         return len(self.items)
 
 
+def row_of(lists: Lists, row: int) -> Row:
+    return lists.items[row].data, lists.scores[row].data, lists.counts[row].data
+
+
+def items_in(row: Row) -> list[int]:
+    """The numbers of a list's items, from its very first place."""
+    numbers, _, (count, _) = row
+    return list(numbers[:count])
+
+
 def read_row(
-    lists: Lists, row: int, ids: Sequence[Id] | Mapping[Any, Id], model: str, request: Request
+    row: Row, ids: Sequence[Id] | Mapping[Any, Id], model: str, request: Request
 ) -> Recommendations:
-    first, (count, scored) = request.offset, lists.counts[row].tolist()
-    items, scores = lists.items[row, first:count].tolist(), lists.scores[row, first:count].tolist()
-    sources = [model] * scored + ["trending"] * (count - scored)
-    del sources[:first]
-    if request.rules.has_caps and len(request.to_rank):  # what a cap passed over follows the fill
+    numbers, all_scores, (count, scored) = row
+    first, rules = request.offset, request.rules
+    items, scores = numbers[first:count], all_scores[first:count].tolist()
+    sources = [model] * count
+    if scored < count:
+        sources[scored:] = ["trending"] * (count - scored)
+    if first:
+        del sources[:first]
+    if rules.has_caps and len(request.to_rank):  # what a cap passed over follows the fill
         sources = [model if score else name for score, name in zip(scores, sources, strict=True)]
-    if len(request.rules.pins):
-        pinned = set(request.rules.pins["item"].tolist())
+    if rules.active and len(rules.pins):
+        pinned = set(rules.pins["item"].tolist())
         sources = [
             PINNED if it in pinned else name for it, name in zip(items, sources, strict=True)
         ]
@@ -82,7 +99,7 @@ class Batch(Sequence[Recommendations]):
         if isinstance(row, slice):
             lists = Lists(*(column[row] for column in self._lists))
             return Batch(lists, self._ids, self._model, self._request, self._note)
-        found = read_row(self._lists, row, self._ids, self._model, self._request)
+        found = read_row(row_of(self._lists, row), self._ids, self._model, self._request)
         return msgspec.structs.replace(found, note=self._note) if self._note else found
 
     def __eq__(self, other: object) -> bool:

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable
 from copy import copy
-from itertools import repeat
 from typing import TypeAlias
 
 import msgspec
@@ -11,40 +10,31 @@ import numpy as np
 from nextclick.catalogue.catalogue import Catalogue
 from nextclick.data.event_types import EventType, type_number
 from nextclick.data.ids import Id
-from nextclick.data.timestamps import wall_clock
 from nextclick.errors import InputError, as_list
 from nextclick.index.index import Index
 from nextclick.index.layout import ITEM_BITS, TYPE_SHIFT
-from nextclick.index.lookup import read_session
-from nextclick.jit import Array, bind
+from nextclick.jit import Array
 from nextclick.models.base import Model, Trained
 from nextclick.models.content.index import renew_content
-from nextclick.retrieval.answer import answer
 from nextclick.retrieval.engine import (
     FILL_HALF_LIFE,
-    Engine,
     Lists,
     Request,
-    new_engine,
-    new_lists,
-    new_rule_memory,
 )
 from nextclick.retrieval.filter_cache import FilterCache
-from nextclick.retrieval.filters import NO_ITEMS
 from nextclick.retrieval.options import MAX_CART, ListOptions
-from nextclick.retrieval.query import IN_CART, QUERY
+from nextclick.retrieval.query import IN_CART
 from nextclick.retrieval.replay import Cases, answer_live
-from nextclick.retrieval.scratch import query_window
 from nextclick.runtime.cap_limits import CapLimits
 from nextclick.runtime.ranking import Ranking
 from nextclick.runtime.reasons import Explainer, Listing, Reason
 from nextclick.runtime.requests import Requests
-from nextclick.runtime.results import Recommendations, read_row, with_rule
+from nextclick.runtime.results import Recommendations, items_in, read_row, with_rule
+from nextclick.runtime.workspace import Workspace
 
 Session: TypeAlias = Iterable[Id | tuple[Id, EventType]]
 
 ROWS_PER_CALL = 256  # a change to the index waits for at most this many queries a thread
-_USUAL_N = 128
 
 
 class UserContext(msgspec.Struct, gc=False):
@@ -55,16 +45,6 @@ class UserContext(msgspec.Struct, gc=False):
     session: int = 0
     visitor: int = 0
     pause: int = 0  # if set, `events` follow the session's learned ones since a pause this long
-
-
-class _Workspace:
-    """One thread's memory."""
-
-    def __init__(self, index: Index, model: Model, prepared: Trained) -> None:
-        window = query_window(index)
-        self.engine = new_engine(index, model.parameters(index, prepared), model.needs(window))
-        self.queries, self.lists = np.zeros(1, QUERY), new_lists(1, _USUAL_N)
-        self.remembered = np.empty(window, np.uint32)
 
 
 class Searcher:
@@ -99,8 +79,8 @@ class Searcher:
         model.parameters(index, self.prepared)  # builds what the model keeps in the index
         self.prepare_fill()
         self._explainer = Explainer(index, model, self.catalogue, self.filter_cache.rows)
-        self._idle: list[_Workspace] = []
-        self._answer, self._read_session = answer, read_session
+        self._idle: list[Workspace] = []
+        self.is_compiled = False
 
     def prepare_fill(self) -> None:
         """Rank by trend, and by sales once there are any. No writer may be at work."""
@@ -123,33 +103,13 @@ class Searcher:
         other._use(self.model, self.trained)
         return other
 
-    def _take_workspace(self) -> _Workspace:
-        index = self.index
+    def _take_workspace(self) -> Workspace:
         try:
             return self._idle.pop()
         except IndexError:
-            workspace = _Workspace(index, self.model, self.prepared)
-        if not self.is_compiled:
-            held = index.arrays, index.directory
-            self._read_session = bind(read_session, *held, 0, 0, 0, workspace.remembered)
-            request = Request(1, 0, True, self.filter_cache.plain)
-            example = request, NO_ITEMS, workspace.queries, workspace.lists
-            self._answer = bind(answer, workspace.engine, *example)
+            workspace = Workspace(self.index, self.model, self.prepared)
+        self.is_compiled = True
         return workspace
-
-    def _engine_for(self, workspace: _Workspace, request: Request) -> Engine:
-        engine = workspace.engine
-        if engine.popularity is not self.index.popularity:  # another model added to it
-            engine = workspace.engine = engine._replace(popularity=self.index.popularity)
-        if request.rules.cells > len(engine.memory.marks):
-            items = len(engine.arrays.items)  # with room for values that are yet to come
-            memory = new_rule_memory(items, request.rules.cells * 5 // 4)
-            engine = workspace.engine = engine._replace(memory=memory)
-        return engine
-
-    @property
-    def is_compiled(self) -> bool:
-        return self._answer is not answer
 
     def compile(self) -> None:
         """Do now what the first query would otherwise wait for."""
@@ -170,7 +130,8 @@ class Searcher:
 
     def clicks_of(self, events: Session) -> list[int]:
         """A session's items and types, as the kernel takes them."""
-        session, vocabulary = as_list("a session", events), self.index.vocabulary
+        session = events if type(events) is list else as_list("a session", events)
+        vocabulary = self.index.vocabulary
         if (views := vocabulary.find_known(session)) is not None:
             return views
         clicks = []
@@ -180,24 +141,22 @@ class Searcher:
             clicks.append(vocabulary.find(item) | type_number(kind) << TYPE_SHIFT)
         return clicks
 
-    def _clicks_for(self, user: UserContext, workspace: _Workspace) -> Array:
-        index, clicks = self.index, self.clicks_of(user.events)
+    def _clicks_for(self, user: UserContext, workspace: Workspace) -> Array:
+        clicks = self.clicks_of(user.events)
         if user.pause:
-            held = index.arrays, index.directory, user.session
-            count = self._read_session(*held, wall_clock(), user.pause, workspace.remembered)
+            remembered = workspace.remembered(user.session, user.pause)
             if not clicks and user.cart is None:
-                return workspace.remembered[:count]
-            clicks = workspace.remembered[:count].tolist() + clicks
+                return remembered
+            clicks = remembered.tolist() + clicks
         if user.cart is not None:
-            cart = index.vocabulary.find_all(sorted(as_list("cart", user.cart), key=str))
+            cart = self.index.vocabulary.find_all(sorted(as_list("cart", user.cart), key=str))
             if len(cart) > MAX_CART:
                 raise InputError(f"a cart holds at most {MAX_CART:,} items, not {len(cart):,}")
             clicks = [item | IN_CART << TYPE_SHIFT for item in dict.fromkeys(cart)] + clicks
         return np.array(clicks, np.uint32)
 
     def recommend(self, user: UserContext, options: ListOptions) -> Recommendations:
-        found = self._list(user, self.request(options), options.explain, None)
-        return self._completed(found, options)
+        return self._list(user, options, self.request(options), None)
 
     def rank(
         self, user: UserContext, candidates: Iterable[Id], options: ListOptions
@@ -205,50 +164,41 @@ class Searcher:
         """Order the candidates. Each comes back once, so `n` and `fill` do not apply."""
         ranking = Ranking(self.index, self.filter_cache, candidates)
         request = ranking.narrow(self._requests.make(options, caps_variants=False))
-        found = self._list(user, request, options.explain, ranking)
-        return self._completed(found, options)
+        return self._list(user, options, request, ranking)
 
     def _list(
-        self, user: UserContext, request: Request, explain: bool, ranking: Ranking | None
+        self, user: UserContext, options: ListOptions, request: Request, ranking: Ranking | None
     ) -> Recommendations:
         workspace, index = self._take_workspace(), self.index
-        lists = workspace.lists if request.n <= _USUAL_N else new_lists(1, request.n)
         try:
             index.lock.acquire_read()
             try:
                 clicks = self._clicks_for(user, workspace)
-                workspace.queries[0] = 0, len(clicks), user.session, user.visitor
-                engine = self._engine_for(workspace, request)
-                self._answer(engine, request, clicks, workspace.queries, lists)
+                row = workspace.make_list(request, clicks, user.session, user.visitor)
                 ids = index.vocabulary.ids if ranking is None else ranking.ids
-                found = read_row(lists, 0, ids, self.model.name, request)
-                if not explain and ranking is None:
-                    return found
-                listed = lists.items[0, : lists.counts[0, 0]].tolist()
-                if explain:
+                found = read_row(row, ids, self.model.name, request)
+                if options.explain:
+                    listed = items_in(row)
                     page = listed[request.offset :]
-                    boosts = engine.memory.boosts[page] if request.rules.active else repeat(1)
                     listing = Listing(
                         clicks, user.session, user.visitor, listed, page, request.goal
                     )
                     best = self._explainer.strongest(listing)
+                    boosts = workspace.boosts(request, page)
                     reasons = list(map(with_rule, best, found.sources, boosts))
                     found = msgspec.structs.replace(found, reasons=reasons)
                 if ranking is not None:
-                    ranking.complete(found, listed)
-                return found
+                    ranking.complete(found, items_in(row))
             finally:
                 index.lock.release_read()
         finally:
             self._idle.append(workspace)
-
-    def _completed(self, found: Recommendations, options: ListOptions) -> Recommendations:
-        if note := self.note_on(options):
-            found = msgspec.structs.replace(found, note=note)
-        if options.fields is None:
-            return found
-        fields = self.catalogue.fields(found.items, options.fields)
-        return msgspec.structs.replace(found, fields=fields)
+        if options.goal != "view":
+            found = msgspec.structs.replace(found, note=self.note_on(options))
+        if options.fields is not None:
+            fields = self.catalogue.fields(found.items, options.fields)
+            found = msgspec.structs.replace(found, fields=fields)
+        return found
 
     def explain(self, user: UserContext, item: Id) -> list[Reason]:
         """All that speaks for an item, the strongest first."""
@@ -273,8 +223,8 @@ class Searcher:
             found = Lists(lists.items[rows], lists.scores[rows], lists.counts[rows])
             lock.acquire_read()
             try:
-                engine = self._engine_for(workspace, request)
-                self._answer(engine, request, clicks, queries[rows], found)
+                engine = workspace.engine_for(request)
+                workspace.answer(engine, request, clicks, queries[rows], found)
             finally:
                 lock.release_read()
         self._idle.append(workspace)
@@ -285,7 +235,7 @@ class Searcher:
         """`answer_live`, for an index that no other thread uses."""
         workspace = self._take_workspace()
         self._idle.append(workspace)
-        engine = self._engine_for(workspace, request)
+        engine = workspace.engine_for(request)
         return answer_live(self.index, engine, request, records, cases, lists, done)
 
     def records_of(self, key: int, by_visitor: bool = False) -> Array:

@@ -14,6 +14,7 @@ from nextclick.folder.opening import open_state
 from nextclick.folder.state import State
 from nextclick.index.retention import Retention
 from nextclick.progress import notes
+from nextclick.runtime.compiling import compiling_ahead
 from nextclick.serving.children import start_child
 from nextclick.serving.follower import Follower
 from nextclick.serving.settings import Settings
@@ -54,10 +55,12 @@ class Upkeep:
             copies = files.enter_context(closing(Copies(self._scratch)))
             state = open_state(self._folder, log, mend=True, copies=copies)
             state.writer.retention = retention_of(state, self.retention)
-            state.writer.warm_up()
-            for model in state.placements.models():
-                with suppress(InputError):
-                    state.writer.searcher_for(model)
+            models = list(state.placements.models())
+            with compiling_ahead([state.writer.searcher.model, *reversed(models)]):
+                state.writer.warm_up()
+                for model in models:
+                    with suppress(InputError):
+                        state.writer.searcher_for(model)
             state.catch_up(log)
             return state, files.pop_all()
 

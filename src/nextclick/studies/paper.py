@@ -13,7 +13,7 @@ from nextclick.evaluation.report import accuracy_table, cold_start_sections
 from nextclick.evaluation.splits import Setup, set_up
 from nextclick.index.layout import NONE
 from nextclick.jit import Array, kernel
-from nextclick.models.cknn import CKNN, choose_candidates
+from nextclick.models.cknn import CKNN, CknnParameters, choose_candidates
 from nextclick.models.spec import parse_spec
 from nextclick.readers.logs.inspection import statistics
 from nextclick.readers.options import Source
@@ -106,20 +106,21 @@ def overall(
 
 
 @kernel
-def _choose_only(engine: Engine, clicks: Array, queries: Array) -> None:
+def _choose_only(model: CknnParameters, engine: Engine, clicks: Array, queries: Array) -> None:
     query = engine.scratch.query
     for row in range(len(queries)):
         session = clicks[queries[row].start : queries[row].end]
         open_query(engine.arrays, query, session, engine.needs.window, NONE)
         if query.size[0].steps:
-            choose_candidates(engine.model, engine.arrays, engine.scratch)
+            choose_candidates(model, engine.arrays, engine.scratch)
         close_query(query)
 
 
 def _choosing_seconds(fold: Fold, model: CKNN) -> Array:
     """For all targets: click by click, and each from scratch."""
     index, cases = fold.index, fold.targets.cases
-    engine = new_engine(index, model.parameters(index, {}), model.needs(query_window(index)))
+    parameters = model.parameters(index, {})
+    engine = new_engine(index, parameters, model.needs(query_window(index)))
     queries = cases.queries
     # EPCS and EPCSR build a set by steps, so a session's last query takes each step once.
     # Original keeps nothing from click to click.
@@ -128,7 +129,7 @@ def _choosing_seconds(fold: Fold, model: CKNN) -> Array:
     for _ in range(3):
         for place, rows in enumerate((queries[last], queries)):
             started = perf_counter()
-            _choose_only(engine, cases.clicks, rows)
+            _choose_only(parameters, engine, cases.clicks, rows)
             seconds[place] = min(seconds[place], perf_counter() - started)
     return seconds
 

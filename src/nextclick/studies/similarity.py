@@ -22,7 +22,7 @@ from nextclick.evaluation.protocol import EvaluateKeywords, PaperProtocol
 from nextclick.evaluation.splits import set_up
 from nextclick.index.index import Index
 from nextclick.index.layout import IndexArrays
-from nextclick.jit import Array
+from nextclick.jit import Array, by_pointer
 from nextclick.models.base import Model, Trained
 from nextclick.models.cknn import (
     CKNN,
@@ -50,6 +50,7 @@ CELLS = SIDE * SIDE
 _TARGETS_PER_ROUND, _TARGETS_PER_CALL = 1024, 32
 
 
+@by_pointer
 class GridParameters(NamedTuple):
     cknn: CknnParameters
     length_factors: Array  # a row for each lam

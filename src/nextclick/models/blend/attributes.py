@@ -9,7 +9,7 @@ from nextclick.catalogue.availability import describes
 from nextclick.catalogue.catalogue import Catalogue
 from nextclick.catalogue.roles import ROLES, is_price, plain
 from nextclick.errors import DamagedError
-from nextclick.jit import Array, i64, inline, inner, u32
+from nextclick.jit import Array, by_pointer, i64, inline, inner, u32
 from nextclick.jit.intrinsics import prefetch
 from nextclick.jit.simd import each, save
 from nextclick.models.base import Trained
@@ -23,6 +23,7 @@ _MOST_ITEMS = 64  # of the session, and of the history
 _COMPARED_FIRST = {"brand", "vendor", *ROLES["category"], *ROLES["variant"]}
 
 
+@by_pointer
 class Attributes(NamedTuple):
     codes: Array  # uint32 [items, COMPARED], 0 for no value; it may lack the latest items
     prices: Array  # float32 by item: 2 at the median price and 0.4 more for each doubling, or 0

@@ -12,16 +12,15 @@ from nextclick.data.event_types import PURCHASE
 from nextclick.data.units import DAY
 from nextclick.index.index import Index
 from nextclick.index.layout import ITEM_BITS, TYPE_SHIFT
-from nextclick.jit import Array, bind
+from nextclick.jit import Array
 from nextclick.models.base import Trained
 from nextclick.models.blend.ranker_training import Examples, examples_from
 from nextclick.models.blend.rankers import OPENINGS, PURCHASES
 from nextclick.models.blend.settings import BlendSettings
-from nextclick.retrieval.answer import answer
-from nextclick.retrieval.engine import Request, new_engine, new_lists
-from nextclick.retrieval.filters import NO_ITEMS, Filters
+from nextclick.retrieval.answer import start_engine
+from nextclick.retrieval.engine import Request, new_lists
+from nextclick.retrieval.filters import NO_FILTERS
 from nextclick.retrieval.options import ALLOW, PURCHASE_GOAL, SKIP_KNOWN, VIEW_GOAL
-from nextclick.retrieval.query import QUERY
 from nextclick.retrieval.replay import Cases, cases_in, replay
 from nextclick.retrieval.scratch import query_window
 
@@ -45,22 +44,19 @@ class _Recorder:
         random: np.random.Generator,
     ) -> None:
         parameters = model.parameters(index, prepared, _ROWS)
-        self._engine = new_engine(index, parameters, model.needs(query_window(index)))
+        needs = model.needs(query_window(index))
+        self._engine, self._answer = start_engine(index, parameters, needs)
         self._random, self._recording = random, parameters.memory.recording
         self._recording.size["wanted"] = 1
         self._linear = parameters.rankers.weights[task, : parameters.rankers.layouts[task]["width"]]
-        everything = Filters(
-            NO_ITEMS, NO_ITEMS, False, np.ones(len(index.arrays.items), bool), False
-        )
+        everything = NO_FILTERS._replace(permitted=np.ones(len(index.arrays.items), bool))
         goal = PURCHASE_GOAL if task & PURCHASES else VIEW_GOAL
         # A home page is asked for twice, so that its ranker also learns from first-time choices.
         has_taste = parameters.rankers.layouts[task]["taste"]
         policies = (ALLOW, SKIP_KNOWN) if has_taste else (ALLOW,)
         self._requests = [Request(1, repeats, False, everything, goal) for repeats in policies]
         self._size = self._recording.size[0]
-        self._lists = new_lists(_ROWS, 1)
-        example = self._engine, self._requests[0], NO_ITEMS, np.empty(0, QUERY), self._lists
-        self._answer, self._targets = bind(answer, *example), np.zeros(_ROWS, np.uint32)
+        self._lists, self._targets = new_lists(_ROWS, 1), np.zeros(_ROWS, np.uint32)
         self._parts: list[Examples] = []
 
     def ask(self, cases: Cases, first: int, end: int) -> None:

@@ -11,7 +11,7 @@ from nextclick.index.directory import Directory
 from nextclick.index.index import Index
 from nextclick.index.layout import REPEAT, IndexArrays, item_of, time_of, type_of
 from nextclick.index.lookup import first_cursor, next_session
-from nextclick.jit import Array, i64, inline, inner, kernel, record, u32
+from nextclick.jit import Array, by_pointer, i64, inline, inner, kernel, record, u32
 from nextclick.jit.intrinsics import float_bits
 from nextclick.jit.simd import WIDTH, aligned, aligned_zeros, each, load, rough_log2, save
 from nextclick.models.blend.feature_groups import HISTORY, HISTORY_CONTEXT, log_feature
@@ -42,6 +42,7 @@ _SLOPES: dict[str, dict[int, float]] = {
 }
 
 
+@by_pointer
 class VisitorHistory(NamedTuple):
     """One thread's memory. Each item of the history has a row, from 1."""
 

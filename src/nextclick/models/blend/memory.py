@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nextclick.jit import Array, record
+from nextclick.jit import Array, by_pointer, record
 from nextclick.jit.simd import WIDTH, aligned_zeros
 from nextclick.models.blend.feature_groups import MOST_FEATURES
 from nextclick.models.blend.signals import SPAN
@@ -34,6 +34,7 @@ def most_candidates(shortlist: int, rows: int) -> int:
     return (most + OWN + TILE) // TILE * TILE
 
 
+@by_pointer
 class Recording(NamedTuple):
     """A row for each query. Queries fill them in turn while `size.wanted`, or else use row 0."""
 
@@ -44,6 +45,7 @@ class Recording(NamedTuple):
     contexts: Array  # float32 [rows, MOST_FEATURES]
 
 
+@by_pointer
 class Memory(NamedTuple):
     recording: Recording
     ranks: Array  # uint32 by term + 1: 1 for the current item, 2 for the distinct one before...

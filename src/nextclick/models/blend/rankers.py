@@ -7,7 +7,7 @@ import msgspec
 import numpy as np
 
 from nextclick.errors import DamagedError
-from nextclick.jit import Array, record
+from nextclick.jit import Array, by_pointer, record
 from nextclick.jit.simd import WIDTH, aligned_zeros
 from nextclick.models.base import Trained
 from nextclick.models.blend.feature_groups import (
@@ -44,6 +44,7 @@ class Ranker(NamedTuple):
     weights: Array  # float32, flat
 
 
+@by_pointer
 class Rankers(NamedTuple):
     """As kernels take them: two rows for each task."""
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from nextclick.index.layout import LOW, IndexArrays
 from nextclick.index.lookup import first_cursor
-from nextclick.jit import Array, i64, inline, inner, u32
+from nextclick.jit import Array, by_pointer, i64, inline, inner, u32
 from nextclick.models.blend import attributes, history
 from nextclick.models.blend.attributes import Attributes
 from nextclick.models.blend.content_features import (
@@ -40,7 +40,7 @@ from nextclick.retrieval.scoring import NO_RANKING, ScoringContext, scorer
 from nextclick.retrieval.scratch import Accumulator, Scratch
 
 
-# It stays beside the scorer, as compiled kernels are cached by the modules of their arguments.
+@by_pointer
 class BlendParameters(NamedTuple):
     k_recent: int
     k_second: int

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from nextclick.jit import Array
+from nextclick.jit import Array, by_pointer
 from nextclick.jit.simd import aligned
 
 SPAN = 32  # the most clicks that are read of a neighbour
@@ -79,6 +79,7 @@ SIGNALS = {
 }
 
 
+@by_pointer
 class Factors(NamedTuple):
     """Each row has a lane for every signal."""
 

@@ -16,7 +16,7 @@ from nextclick.index.layout import (
     time_of,
 )
 from nextclick.index.lookup import first_cursor, next_session
-from nextclick.jit import Array, i64, inline, inner, record, u32
+from nextclick.jit import Array, by_pointer, i64, inline, inner, record, u32
 from nextclick.jit.hash_table import find_slot
 from nextclick.jit.intrinsics import float_bits
 from nextclick.jit.simd import WIDTH, aligned_zeros, each, load, rough_log2, save
@@ -37,6 +37,7 @@ _USUAL_RETURN = 0.05  # an item that visitors come back to less often than this 
 _CUSTOMER = record(is_visitor=np.uint8, similarity=np.float32)
 
 
+@by_pointer
 class Taste(NamedTuple):
     """One thread's memory. A customer is a visitor, or else a guest's session."""
 

@@ -7,7 +7,7 @@ import msgspec
 from nextclick.catalogue.catalogue import Catalogue
 from nextclick.index.index import Index
 from nextclick.index.layout import LOW, IndexArrays
-from nextclick.jit import Array, i64, inline
+from nextclick.jit import Array, by_pointer, i64, inline
 from nextclick.models.base import Model, Trained
 from nextclick.models.content.index import prepare_content
 from nextclick.models.content.search import (
@@ -24,6 +24,7 @@ from nextclick.retrieval.scoring import NO_RANKING, ScoringContext, scorer
 from nextclick.retrieval.scratch import Accumulator, Scratch
 
 
+@by_pointer
 class ContentParameters(NamedTuple):
     search: ContentSearch
 

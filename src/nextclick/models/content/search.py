@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from nextclick.index.layout import item_of, type_of
-from nextclick.jit import Array, i64, inline, inner, record, u32
+from nextclick.jit import Array, by_pointer, i64, inline, inner, record, u32
 from nextclick.jit.intrinsics import float_bits, prefetch
 from nextclick.jit.simd import WIDTH, aligned_zeros, each, load, save, total
 from nextclick.retrieval.filters import passes
@@ -28,6 +28,7 @@ _SLOT = record(term=np.uint32, is_read=np.uint8)
 _SIZE = record(leads=np.int64, slots=np.int64)
 
 
+@by_pointer
 class Vectors(NamedTuple):
     starts: Array  # int64 by catalogue row
     words: Array  # WORD: each row's heaviest first, with length 1
@@ -40,6 +41,7 @@ NO_VECTORS = Vectors(
 )
 
 
+@by_pointer
 class ContentSearch(NamedTuple):
     """The content index as kernels take it, with one thread's memory."""
 

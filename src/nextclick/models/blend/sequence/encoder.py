@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nextclick.jit import Array, inline
+from nextclick.jit import Array, by_pointer, inline
 from nextclick.jit.simd import WIDTH, each, load, save, total
 
 BLOCKS = 3  # SIMD values in a vector
@@ -19,6 +19,7 @@ TEMPERATURE = 12  # an item's logit is this times its cosine
 TO_BITS = TEMPERATURE / np.log(2)
 
 
+@by_pointer
 class Encoder(NamedTuple):
     first: Array  # from the mean and the current item
     bias: Array

@@ -12,7 +12,7 @@ import numpy as np
 from nextclick.data.ids import Id
 from nextclick.errors import DamagedError
 from nextclick.index.index import Index
-from nextclick.jit import Array
+from nextclick.jit import Array, by_pointer
 from nextclick.jit.simd import WIDTH, aligned, aligned_zeros
 from nextclick.models.base import Trained
 from nextclick.models.blend.sequence.encoder import (
@@ -31,6 +31,7 @@ VECTOR_SCALE, STATISTIC_SCALE = 200, 30  # what 1 becomes in a byte
 _NAMES = "vector_items", "vectors", "encoder", "vectors_until"
 
 
+@by_pointer
 class SequenceModel(NamedTuple):
     """As kernels take it, with one thread's memory."""
 

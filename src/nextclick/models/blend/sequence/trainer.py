@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nextclick.jit import Array, i64, inline, kernel
+from nextclick.jit import Array, by_pointer, i64, inline, kernel
 from nextclick.jit.intrinsics import prefetch
 from nextclick.jit.simd import WIDTH, aligned, aligned_zeros, each, load, rough_exp2, save, total
 from nextclick.models.blend.sequence.encoder import (
@@ -40,6 +40,7 @@ class Steps(NamedTuple):
     targets: Array  # int64
 
 
+@by_pointer
 class _Vectors(NamedTuple):
     values: Array
     squares: Array  # float32 by row: the sum of its squared gradients so far
@@ -48,6 +49,7 @@ class _Vectors(NamedTuple):
     gradients: Array  # by slot
 
 
+@by_pointer
 class _Batch(NamedTuple):
     latest: Array  # [BATCH, WINDOW] vectors
     shares: Array  # [BATCH, WINDOW]: of attention
