@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 _SWITCHES = "confirm force lists open_catalogue orders replace skip_bad_rows".split()  # noqa: SIM905
 _KEYWORDS = (  # noqa: SIM905
-    "dates encoding event event_types events idle_minutes item items max_session_clicks "
+    "dates encoding event event_types events idle_minutes item item_sheet items max_session_clicks "
     "random_days session sheet store stream time time_unit value visitor "
     "cancelled discount order price quantity status"
 ).split()

@@ -211,3 +211,11 @@ def test_the_command_line(path, tmp_path):
         env=os.environ,
     )
     assert json.loads(done.stdout)["clicks"] == 20_000, done.stderr
+
+
+def test_an_order_that_spark_read_counts_once(spark, tmp_path):
+    line = {"session_id": "s", "item_id": "a", "time": 1_700_000_000, "event": "purchase"}
+    pl.DataFrame([line | {"order_id": "#1001"}]).write_parquet(path := tmp_path / "orders.parquet")
+    model = nextclick.spark.fit(spark, path, "cknn")
+    model.learn_click("page", "a", 1_700_000_900, event="purchase", order_id=1001)
+    assert model.stats.clicks == 1

@@ -22,7 +22,16 @@ from nextclick.catalogue.roles import (
     is_scheduled,
     plain,
 )
-from nextclick.catalogue.values import BOOLEANS, TEXT, Value, as_text, decode, encode, shortened
+from nextclick.catalogue.values import (
+    BOOLEANS,
+    TEXT,
+    Value,
+    as_text,
+    as_word,
+    decode,
+    encode,
+    shortened,
+)
 from nextclick.data.text_arrays import Texts
 from nextclick.data.timestamps import to_text
 from nextclick.errors import InputError
@@ -92,11 +101,11 @@ def _lists(separator: str) -> _Reader:
 
 
 def _boolean(value: Value) -> Value:
-    return BOOLEANS[value.lower()] if isinstance(value, str) else value
+    return BOOLEANS[as_word(value)] if isinstance(value, str) else value
 
 
 def _is_flag(text: str) -> bool:
-    return len(text) > 1 and text.lower() in BOOLEANS and not text.isupper() * (len(text) == 2)
+    return len(text) > 1 and as_word(text) in BOOLEANS and not text.isupper() * (len(text) == 2)
 
 
 def _is_number(text: str) -> bool:

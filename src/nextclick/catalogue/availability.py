@@ -5,7 +5,7 @@ from collections.abc import Collection
 from functools import lru_cache
 
 from nextclick.catalogue.roles import is_prose, plain
-from nextclick.catalogue.values import BOOLEANS, Value, as_text, shortened
+from nextclick.catalogue.values import BOOLEANS, Value, as_text, as_word, shortened
 from nextclick.errors import InputError
 
 _STOCK = re.compile(
@@ -75,7 +75,7 @@ def tells_status(name: str) -> bool:
 def is_available(name: str, value: Value) -> bool | None:
     """What a value of a column of stock or status says, or None if it says nothing."""
     column = plain(name)
-    text = "" if value is None or isinstance(value, tuple) else as_text(value).strip(" '").lower()
+    text = "" if value is None or isinstance(value, tuple) else as_word(as_text(value)).strip(" '")
     word = re.sub(r"^https?://schema\.org/|[\W_]", "", text)
     is_code = _WITHDRAWN_IN.get(column) == text.removesuffix(".0")
     if _CANNOT.fullmatch(word) or _WITHDRAWN.fullmatch(word) or is_code:

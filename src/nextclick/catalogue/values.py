@@ -1,6 +1,7 @@
 """An attribute's value: text, a number, true or false, or a list of texts; and its bytes."""
 
 import math
+import unicodedata
 from datetime import date
 from decimal import Decimal
 from typing import Any, Literal, TypeAlias
@@ -34,6 +35,11 @@ def as_text(value: Scalar) -> str:
         return "true" if value else "false"
     is_whole = isinstance(value, float) and value.is_integer() and abs(value) < 1e16
     return str(int(value) if is_whole else value)
+
+
+def as_word(text: str) -> str:
+    """As a table of words has it. Macs often write a letter and its accent apart."""
+    return unicodedata.normalize("NFC", text.lower())
 
 
 def members(value: Value) -> tuple[Scalar, ...]:

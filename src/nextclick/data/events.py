@@ -113,6 +113,7 @@ class Events:
         values: A line's total in money, or NaN (float64). None if no row has one.
         reading: How the source was understood.
         orders: A hash of a purchase's order number, or 0 (int64). None if no row has one.
+        order_ids: The numbers behind those hashes, if the events were read from a log.
     """
 
     sessions: Array
@@ -127,6 +128,7 @@ class Events:
     values: Array | None = None
     reading: Reading | None = None
     orders: Array | None = None
+    order_ids: Ids = Ids([])  # noqa: RUF009 (it never changes)
 
     @classmethod
     def of(cls, rows: Sequence[Event]) -> Self:
@@ -198,7 +200,9 @@ class Events:
     def anonymous(self) -> Self:
         """The same with only the keys of sessions and visitors, whose ids can outweigh an index."""
         sessions, visitors = self.session_ids.keys(), self.visitor_ids.keys()
-        return replace(self, session_ids=Ids(keys=sessions), visitor_ids=Ids(keys=visitors))
+        return replace(
+            self, session_ids=Ids(keys=sessions), visitor_ids=Ids(keys=visitors), order_ids=Ids([])
+        )
 
     def extended(self, later: "Events") -> Self:
         """These rows and then those, with equal ids joined. Existing numbers stay as they are."""
@@ -267,8 +271,8 @@ class Events:
         return records
 
     def to_frame(self) -> "pl.DataFrame":
-        """`session_id` and `item_id`, and whichever of `time`, `visitor_id`, `event` and `value`
-        the log has."""
+        """`session_id` and `item_id`, and whichever of `time`, `visitor_id`, `event`, `value` and
+        `order_id` the log has."""
         import polars as pl
 
         columns = {
@@ -284,6 +288,9 @@ class Events:
             columns["event"] = pl.Series(EVENT_TYPES).gather(self.types)
         if self.values is not None:
             columns["value"] = pl.Series(self.values, nan_to_null=True)
+        if len(self.order_ids):
+            keys, ids = self.order_ids.keys(), self.order_ids.series()
+            columns["order_id"] = pl.Series(self.orders).replace_strict(keys, ids, default=None)
         return pl.DataFrame(columns)
 
 

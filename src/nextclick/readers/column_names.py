@@ -44,6 +44,7 @@ _NAMES = {
     "price": ["(unit|item|product|lineitem)?price"],
     "quantity": ["(item|product|lineitem|order)?(quantity|qty)(ordered)?"],
     "discount": ["(line|lineitem|item)discount(amount)?"],
+    "order discount": ["(order|invoice)discount(amount|total)?"],
     "status": ["(order|financial)(status|state)", "(payment)?status"],
     "cancelled": ["(is)?cancell?ed(at|on|date)?"],
 }

@@ -98,6 +98,9 @@ class ReadOptions:
     sheet: str | None = None
     """The sheet of a workbook that has several."""
 
+    item_sheet: str | None = None
+    """The sheet of the item table, where --sheet is the log's."""
+
     skip_bad_rows: bool = False
     """Leave out and count rows that cannot be read."""
 
@@ -105,7 +108,7 @@ class ReadOptions:
         for name, choices in (("dates", get_args(DateOrder)), ("time_unit", get_args(TimeUnit))):
             if (value := getattr(self, name)) not in (None, *choices):
                 raise InputError(f"{name} must be one of {', '.join(choices)}, not {value!r}")
-        for name in (*ROLES, "sheet"):
+        for name in (*ROLES, "sheet", "item_sheet"):
             if not isinstance(value := getattr(self, name), str | None):
                 raise InputError(f"{name} must be a name in quotes, not {value!r}")
         idle = self.idle_minutes
@@ -162,6 +165,7 @@ class ReadSettings(TypedDict, total=False):
     encoding: str
     lists: bool
     sheet: str | None
+    item_sheet: str | None
     skip_bad_rows: bool
 
 

@@ -52,6 +52,9 @@ def events_in(frame: pl.DataFrame, timed: bool) -> Events:
         visitors=visitors.add(present["visitor_id"]) if "visitor_id" in present else None,
         visitor_ids=Ids(visitors.ids()),
         values=present["value"].to_numpy(writable=True) if "value" in present else None,
+        orders=present["order"].fill_null(0).to_numpy(writable=True)
+        if "order" in present
+        else None,
     )
 
 

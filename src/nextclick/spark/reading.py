@@ -34,7 +34,7 @@ _WITHIN_PARTITION = 33  # the low bits of Spark's row ids
 _IDS = "session_id", "item_id", "visitor_id"
 _SCHEMA = (
     "session_id string, item_id string, visitor_id string, type byte, value double, "
-    "time long, row long, start long, length long"
+    "order long, time long, row long, start long, length long"
 )
 
 
@@ -112,6 +112,7 @@ def _checked(
         *(pl.col(n).cast(str) if n in found else pl.lit(None, pl.String).alias(n) for n in _IDS),
         type=kind.replace(VIEW, None),
         value=pl.Series(events.column("values"), nan_to_null=True),
+        order=pl.Series(events.column("orders")).replace(0, None),
         time=events.times if events.timed else numbers[events.times // SECOND] * SECOND,
         row=numbers,
     ).with_columns(
@@ -159,4 +160,5 @@ def read_table(spark: Any, source: Any, options: ReadOptions) -> LogTable:
     frame = frame.withColumns({n: frame[n].cast("long") for n in _IDS if n not in wordy})
     unused = ["visitor_id"] * ("visitor" not in layout.columns)
     unused += ["type", "value"] * (not layout.has_types)
+    unused += ["order"] * (layout.order_column is None)
     return LogTable(frame.drop(*unused), "time" in layout.columns)

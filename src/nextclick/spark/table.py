@@ -16,7 +16,8 @@ from nextclick.spark.batches import events_in, gathered
 @dataclass(frozen=True)
 class LogTable:
     """`frame` has session_id, item_id, time in microseconds, row, and the session's start and
-    length. If the log has them, it also has visitor_id, type (null for a view) and value."""
+    length. If the log has them, it also has visitor_id, type (null for a view), value and the
+    key of an order."""
 
     frame: Any
     timed: bool
@@ -36,7 +37,7 @@ class LogTable:
         sides = [
             table.frame.withColumns({"session_id": name, "side": sql.lit(side)})
             .withColumn("item_id", sql.col("item_id").cast("string"))
-            .drop("visitor_id", "value")
+            .drop("visitor_id", "value", "order")
             for side, table in enumerate([train, self])
         ]
 

@@ -1,9 +1,11 @@
 import gzip
 import json
+import unicodedata
 
 import pandas as pd
 import polars as pl
 import pytest
+import xlsxwriter
 from samples import log
 
 import nextclick
@@ -276,3 +278,27 @@ def test_json_as_python_writes_it():
 def test_json_with_half_of_a_character_is_refused():
     with pytest.raises(InputError, match="item 1"):
         nextclick.read_items(json.dumps([{"id": "a\ud800b"}]).encode())
+
+
+def test_accents_that_are_written_apart_mean_the_same():
+    feed = "id,title,stock,colour,bio\na,Thé,épuisé,crème,sí\nb,Café,3,crème,não\nc,Pot,1,red,sí\n"
+    model = nextclick.fit(items=unicodedata.normalize("NFD", feed).encode(), model="content")
+    assert model.recommend([]).items == ["b", "c"]
+    assert model.recommend([], where={"colour": "Crème", "bio": False}).items == ["b"]
+
+
+@pytest.mark.parametrize("start", [b"\x89PNG\r\n\x1a\n", b"\xff\xd8\xff\xe0", b"%PDF-1.7\n"])
+def test_a_picture_is_named_as_one(start):
+    with pytest.raises(nextclick.InputError, match="is a picture or a PDF"):
+        nextclick.read_items(start + bytes(100))
+
+
+def test_the_sheet_of_an_item_table_beside_a_log(tmp_path):
+    with xlsxwriter.Workbook(path := tmp_path / "shop.xlsx") as book:
+        pl.DataFrame({"session_id": 1, "item_id": ["a", "b"]}).write_excel(book, "Visits")
+        for sheet, price in (("Last year", 1), ("This year", 2)):
+            pl.DataFrame({"id": ["a", "b"], "price": price}).write_excel(book, sheet)
+    with pytest.raises(nextclick.InputError, match="choose one with --item-sheet"):
+        nextclick.fit(path, "cknn", items=path, sheet="Visits")
+    model = nextclick.fit(path, "cknn", items=path, sheet="Visits", item_sheet="This year")
+    assert model.item("a") == {"price": 2}

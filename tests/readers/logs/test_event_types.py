@@ -118,9 +118,9 @@ C2,a,-2,2023-11-15 10:00,1.5,7.0
 def test_order_exports_are_purchases():
     found = read_clicks(ORDERS.encode()).to_frame()
     assert found.drop("time").rows() == [
-        ("1", "a", "7", "purchase", 3),
-        ("1", "b", "7", "purchase", 4),
-        ("3", "b", None, "purchase", 4),
+        ("1", "a", "7", "purchase", 3, "1"),
+        ("1", "b", "7", "purchase", 4, "1"),
+        ("3", "b", None, "purchase", 4, "3"),
     ]
     assert found["time"][0] == found["time"][1]
     assert column("sid,sku\n1,a\n", "event", orders=True) == ["purchase"]

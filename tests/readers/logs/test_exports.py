@@ -112,7 +112,7 @@ EXPORTS = {
         "Name,Email,Paid at,Total,Created at,Lineitem quantity,Lineitem name,Lineitem price,"
         "Lineitem sku,Device ID\n#1,v,2023-11-15,9,2023-11-14,2,Hat,3,a,\n"
         "#1,v,,,2023-11-14,1,Cap,3,b,\n#1,v,,,2023-11-14,1,Tip,1,,\n",
-        [("#1", "a", "v", "purchase", 6), ("#1", "b", "v", "purchase", 3)],
+        [("#1", "a", "v", "purchase", 6, "1"), ("#1", "b", "v", "purchase", 3, "1")],
     ),
     "Amazon Personalize": (
         "USER_ID,ITEM_ID,TIMESTAMP,EVENT_TYPE,EVENT_VALUE\nv,a,0,Watch,0.5\nv,a,0,Purchase,4\n",

@@ -64,3 +64,35 @@ def test_only_some_files_have_order_ids(tmp_path):
     (tmp_path / "2.csv").write_text("sid,sku,event,order_id\n2,a,buy,5\n")
     (tmp_path / "3.csv").write_text("sid,sku,event\n3,a,buy\n")
     assert read_clicks(tmp_path).orders.tolist() == keys(None, 5, None)
+
+
+def test_a_frame_of_the_events_keeps_their_orders():
+    events = read_clicks(b"sid,sku,event,order_id\n1,a,view,\n1,a,buy,#1001\n2,b,buy,007")
+    frame = events.take(slice(1, None)).to_frame()
+    assert frame["order_id"].to_list() == ["1001", "007"]
+    assert read_clicks(events.to_frame()).orders.tolist() == keys(None, 1001, "007")
+
+
+SHOPIFY = """\
+Name,Created at,Subtotal,Lineitem quantity,Lineitem name,Lineitem price,Lineitem sku,\
+Lineitem discount
+#1,2024-03-01,45.00,2,Mug,10.00,MUG,0
+#1,2024-03-01,,1,Pot,25.00,POT,5.00
+#1,2024-03-01,,1,Wrapping,10.00,,0
+#2,2024-03-02,10.00,1,Mug,10.00,MUG,0
+#3,2024-03-02,0.00,1,Sample,0.00,TEA,0
+"""
+
+
+@pytest.mark.parametrize("files", [1, 2])
+def test_a_discount_on_a_whole_order_is_shared_among_its_lines(tmp_path, files):
+    header, *lines = SHOPIFY.splitlines()
+    for number, part in enumerate([lines] if files == 1 else [lines[:1], lines[1:]]):
+        (tmp_path / f"{number}.csv").write_text("\n".join([header, *part, ""]))
+    assert read_clicks(tmp_path).values.tolist() == [18, 18, 10, 0]
+    assert read_clicks(tmp_path, discount="none").values.tolist() == [20, 25, 10, 0]
+
+
+def test_an_orders_discount_may_stand_on_each_of_its_lines():
+    text = b"order_id,sku,price,order_discount\n1,a,30,-4\n1,b,10,-4\n2,a,30,\n"
+    assert read_clicks(text).values.tolist() == [27, 9, 30]

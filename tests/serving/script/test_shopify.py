@@ -70,7 +70,10 @@ def test_a_visit_counts_from_the_theme_to_the_checkout(shop, page, is_session_ov
     pixel, order = page.frames[1], {"id": f"order-of-{shop.placement}"}
     assert pixel.evaluate("origin") == "null"
     event = {"data": {"checkout": {"order": order, "lineItems": LINES}}}
-    for _ in range(2):
-        pixel.evaluate("(event) => checkout_completed(event)", event)
+    event["data"]["checkout"]["subtotalPrice"] = {"amount": 59.5 / 2}
+    page.route("**/v1/public/order", lambda route: route.abort(), times=1)
+    pixel.evaluate("(event) => checkout_completed(event)", event)
+    assert len(shop.events(visitor(page))) == 4
+    pixel.evaluate("(event) => checkout_completed(event)", event)
     assert sorted(shop.events(visitor(page))[2:]) == [("b", "purchase"), ("d", "purchase")]
-    until(page, lambda: shop.counts("visitors", "purchases", "revenue") == [1, 2, 56.5])
+    until(page, lambda: shop.counts("visitors", "purchases", "revenue") == [1, 2, 56.5 / 2])

@@ -36,7 +36,7 @@ from nextclick.readers.feeds.files import JSON, STORED_LAYOUTS, item_parts, stor
 from nextclick.readers.feeds.frames import cells_of, stored_frame, table_frame
 from nextclick.readers.feeds.id_column import choose_id_column
 from nextclick.readers.feeds.layouts.known import arranged
-from nextclick.readers.formats.sources import parts_of
+from nextclick.readers.formats.sources import SeveralSheetsError, parts_of
 from nextclick.readers.logs.read import options_from, read_clicks, report
 from nextclick.readers.numbering import without_spreadsheet_decimals
 from nextclick.readers.options import ItemSource, ReadKeywords, ReadOptions, Source
@@ -90,7 +90,9 @@ def _parts(source: ItemSource, options: ReadOptions, reading: Reading) -> Iterab
     expected = ReadOptions(
         item=options.item or "id", time="title", event="price", session="name", value="handle"
     )
-    expected = replace(expected, encoding=options.encoding, sheet=options.sheet)
+    expected = replace(
+        expected, encoding=options.encoding, sheet=options.item_sheet or options.sheet
+    )
     return parts_of(source, expected, reading, item_parts)
 
 
@@ -307,6 +309,16 @@ def report_on(table: CatalogueChange, catalogue: Catalogue | None = None) -> Ite
     )
 
 
+def _read_beside(
+    events: Events, source: ItemSource, options: ReadOptions, columns: Columns
+) -> CatalogueChange:
+    """Beside a log, `sheet` is the log's."""
+    try:
+        return read_table(source, replace(options, sheet=None), known_in(events), columns)
+    except SeveralSheetsError as error:
+        raise InputError(error.args[0].replace("with --sheet", "with --item-sheet")) from None
+
+
 def catalogue_of(
     source: ItemSource,
     options: ReadOptions,
@@ -315,9 +327,10 @@ def catalogue_of(
     columns: Columns = None,
 ) -> Catalogue:
     """The catalogue that a table gives a new model."""
-    if events:
-        options = replace(options, sheet=None)  # the sheet that is named is the log's
-    table = read_table(source, options, None if events is None else known_in(events), columns)
+    if events is None:
+        table = read_table(source, options, None, columns)
+    else:
+        table = _read_beside(events, source, options, columns)
     if not open_catalogue and (fault := table.fault):
         raise InputError(fault)
     if len(table) == 0 and not open_catalogue:

@@ -32,9 +32,14 @@ ROWS_PER_PART = 1 << 20
 MAX_UNPACKED, MAX_PACKING = 100_000_000, 200
 MAX_WORKBOOK = 2_000_000_000  # unpacked bytes; a sheet is read whole
 MAX_CELLS = 50_000_000
+_PICTURES_AND_PDF = b"\x89PNG", b"\xff\xd8\xff", b"GIF8", b"RIFF", b"%PDF"  # RIFF begins WebP
 
 # Only a time's instant matters here. Without this, polars panics at a zone such as +05:30.
 os.environ.setdefault("POLARS_IGNORE_TIMEZONE_PARSE_ERROR", "1")
+
+
+class SeveralSheetsError(InputError):
+    """More than one sheet of a workbook could be meant."""
 
 
 def _by_row(first: int) -> Callable[[int], str]:
@@ -122,7 +127,7 @@ def _workbook(content: bytes, name: str, options: ReadOptions) -> Iterator[Part]
     }
     likely = [title for title, (marks, _, _) in headers.items() if marks > 1] or list(headers)
     if len(likely) > 1:
-        raise InputError(f"{name} has the sheets {listed(likely)}; choose one with --sheet")
+        raise SeveralSheetsError(f"{name} has the sheets {listed(likely)}; choose one with --sheet")
     for title in likely:
         _, skipped, names = headers[title]
         frame = sheets[title].slice(skipped)
@@ -148,6 +153,8 @@ def _file_parts(
         yield from _workbook(file.read(), name, options)
     elif mark == b"\xd0\xcf\x11\xe0":
         raise InputError(f"{name} is an old or locked Excel file; save it as .xlsx or CSV")
+    elif mark.startswith(_PICTURES_AND_PDF):
+        raise InputError(f"{name} is a picture or a PDF, not a table")
     else:
         if mark.startswith(b"\x1f\x8b"):
             packed = _Counted(file)

@@ -26,7 +26,8 @@ from nextclick.readers.logs.plausibility import doubts_about
 from nextclick.readers.logs.role_finder import OF_A_LINE, Names
 from nextclick.readers.logs.roles import LogLayout, find_layout
 from nextclick.readers.logs.sessions import with_sessions
-from nextclick.readers.numbering import Numbering, as_ids, without_spreadsheet_decimals
+from nextclick.readers.logs.whole_orders import OF_AN_ORDER, WholeOrders
+from nextclick.readers.numbering import Numbering, without_spreadsheet_decimals
 from nextclick.readers.options import EVENT_ROLES, ReadOptions
 from nextclick.readers.parts import Part, shown
 from nextclick.readers.row_checks import Rows
@@ -86,6 +87,15 @@ def _read_owners(rows: Rows, layout: LogLayout) -> dict[str, pl.Series]:
     return {"sessions": sessions, "visitors": visitors}
 
 
+def _line_totals(numbers: pl.DataFrame) -> pl.Series:
+    totals = [pl.col("value")] if "value" in numbers else []
+    if "price" in numbers:
+        quantity = pl.col("quantity").fill_null(1) if "quantity" in numbers else 1
+        discount = pl.col("discount").fill_null(0) if "discount" in numbers else 0
+        totals.append((pl.col("price") * quantity - discount).round(6).clip(0, MAX_VALUE))
+    return numbers.with_columns(total=pl.coalesce(*totals, pl.lit(None, pl.Float64)))["total"]
+
+
 def _values(rows: Rows, columns: dict[str, str], numbers: pl.DataFrame, types: Array) -> pl.Series:
     """Each line's total. What a view has in these columns is an item's price, or not money."""
     counts = pl.Series(types != VIEW)
@@ -93,24 +103,7 @@ def _values(rows: Rows, columns: dict[str, str], numbers: pl.DataFrame, types: A
         unread = ~column.is_between(0, MAX_VALUE).fill_null(False) & ~rows.guests(columns[role])
         if role != "quantity" or "price" in numbers:
             rows.refuse(unread & counts, rows.column(columns[role]), role, _why_no_amount)
-    totals = [pl.col("value")] if "value" in numbers else []
-    if "price" in numbers:
-        quantity = pl.col("quantity").fill_null(1) if "quantity" in numbers else 1
-        discount = pl.col("discount").fill_null(0) if "discount" in numbers else 0
-        totals.append((pl.col("price") * quantity - discount).round(6).clip(0, MAX_VALUE))
-    total = pl.when(counts).then(pl.coalesce(*totals, pl.lit(None, pl.Float64)))
-    return numbers.select(total.fill_null(np.nan)).to_series()
-
-
-def _order_keys(rows: Rows, name: str, types: Array) -> pl.Series:
-    """`order_key` of each purchase's order, or 0."""
-    ids = as_ids(rows.column(name)).cast(pl.String)
-    has_order = pl.Series(types == PURCHASE) & ids.is_not_null() & ~rows.guests(name)
-    ids = ids.filter(has_order).str.strip_prefix("#")
-    ids = ids.str.replace(r"^(\d+)\.0+$", "$1")  # as pandas writes whole numbers with gaps
-    keys = np.zeros(len(types), np.int64)
-    keys[has_order.to_numpy()] = Ids(ids).keys()
-    return pl.Series(keys)
+    return pl.select(pl.when(counts).then(_line_totals(numbers)).fill_null(np.nan)).to_series()
 
 
 class Collector:
@@ -123,7 +116,7 @@ class Collector:
         self._typed_by_hand = False
         self._decimal_marks: set[str] = set()  # those that the parts have shown
         self._ambiguous: str | None = None  # an amount that depends on the mark
-        self._void_orders = VoidOrders()
+        self._void_orders, self._whole_orders = VoidOrders(), WholeOrders()
         self._seen: tuple[str, pl.Schema, Names] | None = None  # by the layout: file, columns
         self._clock, self._latest = TimeReader(options), wall_clock() + DAY
         self._ids = {name: Numbering() for name in ("sessions", "items", "visitors")}
@@ -163,8 +156,8 @@ class Collector:
         for role, column in written.items():
             read = quantities if role == "quantity" else amounts
             numbers[role] = read(column, mark)
-        if "discount" in numbers:  # some exports write it with a minus
-            numbers["discount"] = numbers["discount"].abs()
+        for role in numbers.keys() & {"discount", "order discount"}:  # some have a minus
+            numbers[role] = numbers[role].abs()
         return pl.DataFrame(numbers)
 
     def _read_types(self, rows: Rows, layout: LogLayout) -> dict[str, pl.Series]:
@@ -186,7 +179,7 @@ class Collector:
             words = pl.Series(["purchase", "view"])[rows.missing(columns["order"]).cast(pl.UInt32)]
         else:
             words = pl.repeat("purchase", len(no_item), eager=True)
-        roles = [role for role in OF_A_LINE if role in columns]
+        roles = [role for role in (*OF_A_LINE, *OF_AN_ORDER) if role in columns]
         numbers = self._read_amounts({role: rows.column(columns[role]) for role in roles})
         returned = np.zeros(len(words), bool)
         for column in numbers:
@@ -195,13 +188,16 @@ class Collector:
         types = self.words.read(
             words, layout.words, layout.has_gaps, no_item.to_numpy(), returned, void
         )
-        rows.keep(kept := pl.Series(types != IGNORED))
-        types = types[types != IGNORED]
         found = {"types": pl.Series(types)}
-        if roles:
-            found["values"] = _values(rows, columns, numbers.filter(kept), types)
         if layout.order_column is not None:
-            found["orders"] = _order_keys(rows, layout.order_column, types)
+            keys = self._whole_orders.keys_of(rows, layout.order_column)
+            found["orders"] = pl.Series(np.where(types == PURCHASE, keys, 0))
+            if columns.keys() & OF_AN_ORDER:
+                self._whole_orders.add_amounts(keys, _line_totals(numbers), numbers)
+        rows.keep(kept := pl.Series(types != IGNORED))
+        found = {name: column.filter(kept) for name, column in found.items()}
+        if roles:
+            found["values"] = _values(rows, columns, numbers.filter(kept), types[types != IGNORED])
         return found
 
     def _read_times(self, rows: Rows, columns: dict[str, str]) -> list[pl.Series]:
@@ -298,8 +294,9 @@ class Collector:
             visitor_ids=visitor_ids,
             values=None if values is None or np.isnan(values).all() else values,
             reading=self.reading,
-            orders=orders if orders is not None and orders.any() else None,
         )
+        if orders is not None and orders.any():
+            events = self._whole_orders.given_to(events, orders)
         for doubt in doubts_about(events, self.layout.columns):
             self.reading.remark(doubt)
         return with_sessions(events, self.layout, self.options)

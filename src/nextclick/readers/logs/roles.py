@@ -27,6 +27,7 @@ class LogLayout:
     Beside the roles that have usual names: `date` goes with a time of day, `offset` adds
     milliseconds to the time, and `visit` is a session's id that may repeat across visitors.
     An `order` also serves as the session, whereas an `order id` only names a purchase's order.
+    A `subtotal` is a whole order's, after its discounts.
     """
 
     name: str
@@ -116,6 +117,10 @@ def _find_values(search: RoleFinder) -> list[str]:
         remarks += search.look_for_extra("price", search.candidates("price"))
     if "price" in search.columns:
         remarks += search.look_for_extra("discount", search.candidates("discount"))
+    if "discount" in search.declined or "price" not in search.columns:
+        search.columns.pop("subtotal", None)
+    elif "order" in search.columns:
+        search.look_for_extra("order discount", search.candidates("order discount"))
     if search.is_open("value") and "price" not in search.columns and not search.known.name:
         totals = [name for name in search.free(search.names.flat) if plain_name(name) in _TOTALS]
         search.look_for_extra("value", totals)
@@ -170,7 +175,7 @@ def find_layout(frame: pl.DataFrame, names: Names, options: ReadOptions, source:
     elif options.kept_events or options.mapped_events:
         raise search.missing("event")
     else:
-        for role in (*OF_A_LINE, "status", "cancelled", "order id"):
+        for role in (*OF_A_LINE, "status", "cancelled", "order id", "subtotal"):
             columns.pop(role, None)
     ids = [columns[role] for role in ("session", "visitor", "item", "time") if role in columns]
     if len(set(ids)) < len(ids):
