@@ -371,6 +371,17 @@ def test_the_verdict_is_in_money_and_time(old, new, advice, words):
     assert results.more_days == (results.more_visitors and -(-results.more_visitors // 400))
 
 
+@pytest.mark.parametrize(("days", "visitors"), [(1, 4000), (10, 20)])
+def test_no_month_is_projected_from_a_day_or_from_a_few_buyers(days, visitors):
+    shop = Shop(home=SPLIT)
+    for n in range(visitors):
+        shop.now += days * DAY // visitors
+        if shop.ask("home", n)[0] == "new" or n % 5 == 0:
+            shop.do(n, "a", PURCHASE, value=30)
+    results = shop.results("home")
+    assert (results.gain_per_month, "month" in results.verdict) == (None, False)
+
+
 @pytest.mark.parametrize(
     ("definition", "named"),
     [

@@ -201,7 +201,9 @@ def results_of(
     }
     primary, period = samples[experiment.metric], _period(experiment)
     decision = decide(primary, [arm.share for arm in arms])
-    verdict = Verdict(experiment, decision, samples, _daily_visitors(experiment, own_sums, now))
+    days = ((experiment.ended or now) - experiment.started) / DAY
+    daily_visitors = _daily_visitors(experiment, own_sums, now)
+    verdict = Verdict(experiment, decision, samples, daily_visitors, days)
     visitors, held = [arm.visitors for arm in totals.values()], sum(s.visitors for s in primary)
     warnings = _warnings(experiment, visitors, held, int(np.count_nonzero(capped & own)))
     return Results(

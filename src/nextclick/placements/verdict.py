@@ -10,6 +10,7 @@ from nextclick.placements.statistics import NEGLIGIBLE_LIFT, Decision, Estimate,
 Advice: TypeAlias = Literal["switch", "wait", "stop"]
 
 _DAYS_A_MONTH = 30
+_LEAST_DAYS = 7  # fewer miss some weekdays, so they say too little of a month
 _WORDS: dict[Metric, str] = {
     "conversion": "conversion",
     "revenue": "revenue per visitor",
@@ -17,15 +18,16 @@ _WORDS: dict[Metric, str] = {
 }
 
 
-def _monthly_gain(difference: float, margin: float, visitors: float) -> Estimate:
-    if margin == math.inf:
-        return Estimate(difference * visitors)
+def _monthly_gain(difference: float, margin: float, visitors: float) -> Estimate | None:
+    """A sum without a range would be read as a promise."""
+    if margin == math.inf or not visitors:
+        return None
     low, high = difference - margin, difference + margin
     return Estimate(difference * visitors, low * visitors, high * visitors)
 
 
 class Verdict:
-    """The statistics' decision, at a number of new visitors a day.
+    """The statistics' decision, at a number of new visitors a day, after so many days.
 
     Attributes:
         challenger: The number of the winner or else the best arm, besides the baseline; or 0.
@@ -39,6 +41,7 @@ class Verdict:
         decision: Decision,
         samples: dict[Metric, list[Sample]],
         daily_visitors: float,
+        days: float,
     ) -> None:
         self._experiment, self._decision, self._daily = experiment, decision, daily_visitors
         self._names = [f'"{arm.name}"' for arm in experiment.arms]
@@ -51,7 +54,7 @@ class Verdict:
         if self.challenger:
             revenue = compare(samples["revenue"])[self.challenger - 1]
             self.revenue_sign = revenue.sign
-            if revenue.baseline.mean or revenue.arm.mean:
+            if days >= _LEAST_DAYS:
                 monthly = daily_visitors * _DAYS_A_MONTH
                 self.gain_per_month = _monthly_gain(revenue.difference, revenue.margin(), monthly)
 
@@ -111,9 +114,8 @@ class Verdict:
         return [f"{name} is worse than {self._names[0]}." for name, c in compared if c.sign < 0]
 
     def _money(self, currency: str | None) -> str:
-        """A sum without a range would be read as a promise."""
         gain = self.gain_per_month
-        if gain is None or gain.low is None or not self._daily:
+        if gain is None:
             return ""
         traffic = "its last traffic" if self._experiment.ended else "present traffic"
         amount = f"{gain.value:+,.0f} {currency or 'in revenue'}"

@@ -27,6 +27,16 @@ const MODELS = {
   newest: "New arrivals",
   recent: "Recently viewed",
   history: "The visitor's own items",
+  cknn: "Opened in similar visits",
+  vstan: "Opened next in similar, recent visits",
+  vmis: "Opened in visits that ended alike",
+  rules: "Opened right after this item",
+  cooccurrence: "Most often opened with this item",
+  doublerank: "Most often opened with this item, then most popular",
+  cosine: "Mostly opened with this item, even if rare",
+  iknn: "Mostly opened with this item, unless rare",
+  capacity: "Linked to this item by a strong chain of others",
+  bcsp: "Linked to this item by a short, strong chain",
   [NO_LIST]: "No list (your own widget)",
 };
 
