@@ -96,7 +96,7 @@ class ExpectedFolder:
 
     def erase(self, name):
         self.erased.append(name)
-        self.cancelled += filter(self.is_erased, self.logged())
+        self.cancelled += filter(self.is_erased, self.log)
         self.keep(lambda click: not self.is_erased(click))
 
     def retain(self, since):

@@ -25,7 +25,7 @@ def write(folder, *records):
 def erase(folder, name, by_visitor=False):
     with SqliteLog(folder, write=True) as logged:
         erasure = Erasure(id_key(name), wall_clock(), by_visitor)
-        logged.append(reach(erasure, open_state(folder, logged)))
+        logged.append(reach(erasure, open_state(folder, logged), logged))
 
 
 def refit(folder, clicks=L, items=None, **options):

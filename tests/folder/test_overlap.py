@@ -10,7 +10,7 @@ from samples import START, L, shop_frame
 import nextclick
 from nextclick import InputError, Refit
 from nextclick.data.ids import id_key
-from nextclick.storage.records import SignIn
+from nextclick.storage.records import RobotVerdict, SignIn
 
 
 def visits(count=100, seconds=16):
@@ -153,3 +153,47 @@ def test_an_erasure_reaches_the_guests_who_signed_in_but_no_other_customer(folde
         assert [item for item in ("x0", "x1", "x2", "y0", "y1") if item in model] == ["x2"]
         refit(folder)
     assert b"page:own" not in (folder / "clicks.sqlite").read_bytes()
+
+
+def test_an_erased_guest_whose_events_were_replaced_does_not_return(folder):
+    log_pages(folder, rows := visits())
+    assert refit(folder, export([row for row in rows if row[0] != 50]), replace=True).replaced == 4
+    erase(folder, "page:v50", by_visitor=True)
+    assert refit(folder, export(rows)).erased == 4
+    assert held_by(folder, "ga50") == 0
+
+
+def test_an_erased_robot_does_not_return(folder):
+    log_pages(folder, rows := visits())
+    write(folder, RobotVerdict(id_key("page:v50"), START * 10**6, True, "a monitor", 1))
+    erase(folder, "page:v50", by_visitor=True)
+    assert refit(folder, export(rows)).erased == 4
+
+
+@pytest.mark.parametrize("option", ["force", "replace"])
+def test_erasures_find_their_own_rows_in_a_file_of_another_time_zone(folder, option):
+    log_pages(folder, rows := visits(seconds=300))
+    start = 1000 + 5 * 300
+    write(folder, click("earlier", "kept", start - 3600, visitor_id="customer5"))
+    erase(folder, "page:s5")
+    erase(folder, "page:v50", by_visitor=True)
+    earlier = shop_frame([("other visit", "kept", start, "view", "customer5")])
+    theirs = pl.concat([export(rows, shift=3600), earlier], how="diagonal")
+    assert refit(folder, theirs, **{option: True}).erased == 8
+    model = nextclick.load(folder)
+    assert [model.session(name) for name in ("other visit", "visit5", "visit50")] == [
+        ["kept"],
+        [],
+        [],
+    ]
+
+
+def test_a_table_must_be_read_with_the_columns_that_the_folder_remembers(folder):
+    items = pl.DataFrame({"id": L["item_id"].unique(), "Cost GBP": 3})
+    nextclick.fit(L, "cknn", items=items, columns={"price": "Cost GBP"}).save(folder)
+    with pytest.raises(InputError, match="the price from the column 'Cost GBP'"):
+        refit(folder, items=items)
+    columns = nextclick.load(folder).item_columns
+    nextclick.fit(L, "cknn", items=items, columns=columns).save(folder)
+    assert nextclick.load(folder).item(items["id"][0]) == {"price": 3}
+    refit(folder, items=items.rename({"Cost GBP": "price"}))

@@ -10,7 +10,6 @@ from nextclick.data.timestamps import wall_clock
 from nextclick.data.units import HOUR, MINUTE
 from nextclick.folder.bases import rollback
 from nextclick.folder.opening import open_state
-from nextclick.folder.robots import events_of
 from nextclick.folder.stores import remove_sqlite
 from nextclick.storage.records import Erasure, RobotVerdict
 from nextclick.storage.sqlite import SqliteLog
@@ -90,4 +89,4 @@ def test_an_erasure_reaches_what_a_robot_sent(folder):
     append(folder, [Erasure(ROBOT, wall_clock(), by_visitor=True), verdict(False)])
     assert held(folder) == len(PEOPLE)
     with SqliteLog(folder) as log:
-        assert events_of({ROBOT}, log) == []
+        assert log.events_of({ROBOT}) == []

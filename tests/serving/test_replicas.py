@@ -2,6 +2,7 @@ import shutil
 import signal
 import socket
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import polars as pl
 import pytest
@@ -177,3 +178,20 @@ def test_a_refit_without_the_store_is_completed_by_the_service(serve, folder, st
     nextclick.fit(clicks, "cknn", items=table).save(folder)
     has_clicks([server], 3)
     assert server.http.get("/v1/items/a").json()["attributes"] == {"price": 2}
+
+
+def test_of_two_edits_of_one_version_of_an_item_one_is_refused(serve, folder, store, tmp_path):
+    shutil.copytree(folder, tmp_path / "copy")
+    replicas = [serve(each, "--store", store.url) for each in (folder, tmp_path / "copy")]
+
+    def edit(replica, price, version):
+        reply = replica.http.put(
+            "/v1/items/a", json={"price": price}, headers={"If-Match": version}
+        )
+        return reply.status_code
+
+    with ThreadPoolExecutor(2) as pool:
+        for turn in range(10):
+            version = replicas[0].http.get("/v1/items/a").headers["etag"]
+            statuses = pool.map(edit, replicas, [2 * turn, 2 * turn + 1], [version] * 2)
+            assert sorted(statuses) == [200, 412]

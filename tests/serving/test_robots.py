@@ -7,7 +7,9 @@ from nextclick.data.event_types import PURCHASE
 from nextclick.data.events import Event
 from nextclick.data.units import DAY, HOUR, SECOND
 from nextclick.folder.sales import Sales
+from nextclick.serving.peers import Peers, shared_file
 from nextclick.serving.robots import Addresses, is_crawler
+from nextclick.serving.shared_addresses import SharedAddresses, empty_rings
 
 CHROME = b"Mozilla/5.0 (Linux; Android 14) AppleWebKit/537.36 Chrome/120.0.0.0 Safari/537.36"
 
@@ -44,6 +46,19 @@ def test_an_address_that_is_most_of_the_visitors_is_found():
     found = [addresses.add(1, visitor, [], visitor * SECOND) for visitor in range(101)]
     assert not any(found[:100])
     assert list(found[100][0].visitors) == list(range(101))
+
+
+def test_an_address_gets_no_further_with_four_workers(tmp_path):
+    with shared_file(empty_rings(4)) as memory:
+        workers = [SharedAddresses(Peers(tmp_path, n, 4, addresses=memory)) for n in range(4)]
+    for visitor in range(1, 20_000):  # so that each ring goes round
+        assert not workers[visitor % 4].add(str(visitor), visitor, [], visitor)
+    found = [
+        workers[n % 4].add("198.51.100.7", 20_000 + n, [], 2 * DAY + n * SECOND) for n in range(104)
+    ]
+    assert not any(found[:100])
+    assert list(found[100][0].visitors) == list(range(20_000, 20_101))
+    assert len({finding.group for findings in found for finding in findings}) == 1
 
 
 def sales_on(days, orders=12, lines=1):

@@ -280,7 +280,7 @@ class Run:
 
     def refit_in_another_zone(self):
         clicks, hours = self.export(), self.random.choice([-1, -0.5, 0.75, 1, 2, 5.5])
-        # A shifted session that falls within its visitor's erased one is taken for that one.
+        # These files may be too short to show their zone, which erasures need to find their rows.
         wary = {click.visitor for click in self.site.happened if self.expected.is_erased(click)}
         clicks = [click for click in clicks if not click.visitor or click.visitor not in wary]
         rows = shifted(clicks, int(hours * 3600))

@@ -185,3 +185,12 @@ def test_a_gap_in_a_stream_outlives_its_rewriting(store):
         for step in (log.read, lambda after: log.append([], after), log.read):
             with pytest.raises(DivergedError, match="are missing"):
                 step(START)
+
+
+def test_the_events_of_a_visitors_sessions_are_found_without_the_others(log):
+    guest, named = Event("s", "a", 1), Event("s", "b", 2, "e", visitor_id="ann")
+    end = log.append([*visits(20), guest, Impression("l", id_key("s"), 0, 1), named]).end
+    log.append([later := Event(None, "c", 3, visitor_id="ann"), other := Event("t", "d", 4)])
+    assert log.events_of([id_key("ann")]) == [guest, named, later]
+    assert log.events_of([id_key("ann")], until=end) == [guest, named]
+    assert log.events_of([], [id_key("t"), id_key("unknown")]) == [other]

@@ -123,7 +123,7 @@ def _erase_again(erasures: list[Statement], state: State, log: Log) -> None:
     going = _traced([])
     for erasure in new:
         if isinstance(erasure, Erasure):
-            going |= _traced(reach(erasure, state))
+            going |= _traced(reach(erasure, state, log))
     if untraced := going - _traced(new):
         new.append(ErasureTraces(sorted(untraced.elements()), wall_clock()))
     log.append(new)

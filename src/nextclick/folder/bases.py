@@ -45,7 +45,7 @@ def _log_statements(fitted: Writer, served: State, log: Log | None, folder: Path
         records = new.restated(fitted.catalogue)
     records = [each for each in records if isinstance(each, ItemStatement | ErasureTraces)]
     for erasure in new.erasures():
-        records += reach(erasure, served)
+        records += reach(erasure, served, log)
     if log is not None and records:
         log.append(records, served.cursor)
         served.catch_up(log)

@@ -5,10 +5,12 @@ import numpy as np
 from nextclick.data.events import EVENT
 from nextclick.data.ids import id_key
 from nextclick.data.units import MINUTE
+from nextclick.folder.logged_rows import only_in_log
 from nextclick.folder.state import State
 from nextclick.jit import Array
 from nextclick.runtime.erasures import erasure_of
 from nextclick.runtime.searcher import Searcher
+from nextclick.storage.log import Log
 from nextclick.storage.records import Erasure, ErasureTraces, Statement
 
 
@@ -55,17 +57,23 @@ def _of_person(erasure: Erasure, state: State) -> list[Erasure]:
     return [Erasure(erasure.key, erasure.time, True, sorted(sessions)), *of_aliases]
 
 
-def _traces(erasure: Erasure, searcher: Searcher) -> ErasureTraces:
+def _traces(erasures: list[Erasure], state: State, log: Log | None) -> ErasureTraces:
+    erasure, searcher = erasures[0], state.writer.searcher
     rows = np.concatenate([np.empty(0, EVENT), *map(searcher.records_of, erasure.session_keys)])
     ids = searcher.index.vocabulary.ids
     events = [
         (id_key(ids[item]), kind, time // MINUTE)
         for item, kind, time in rows[["item", "type", "time"]].tolist()
     ]
+    if log is not None:
+        visitors = [each.key for each in erasures if each.by_visitor]
+        logged = log.events_of(visitors, erasure.session_keys, state.cursor)
+        for event in only_in_log(logged, state.writer):
+            events.append((id_key(event.item_id), event.type, event.time // MINUTE))
     return ErasureTraces(sorted(events), erasure.time)
 
 
-def reach(erasure: Erasure, state: State) -> list[Statement]:
+def reach(erasure: Erasure, state: State, log: Log | None) -> list[Statement]:
     """What to log for an erasure. The first names every session that goes."""
     searcher = state.writer.searcher
     if erasure.by_visitor:
@@ -73,5 +81,5 @@ def reach(erasure: Erasure, state: State) -> list[Statement]:
     else:
         visits = erasure_of(erasure.key, False, erasure.time, searcher).visits
         erasures = [Erasure(erasure.key, erasure.time, visits=visits or erasure.visits)]
-    traces = _traces(erasures[0], searcher)
+    traces = _traces(erasures, state, log)
     return [*erasures, traces] if traces.events else list(erasures)

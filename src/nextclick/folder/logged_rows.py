@@ -12,6 +12,7 @@ from nextclick.data.order import occurrences
 from nextclick.folder.pairing import TOLERANCE, UNPAIRED, by_ids, pair
 from nextclick.index.index import Index
 from nextclick.jit import Array
+from nextclick.runtime.writer import Writer
 from nextclick.storage.records import KeyedEvent
 
 
@@ -30,6 +31,14 @@ def _rows_of(events: Sequence[Event], index: Index) -> Events:
     records = np.concatenate(parts)
     items, records["item"] = np.unique(records["item"], return_inverse=True)
     return Events.from_records(records, [index.vocabulary.ids[item] for item in items.tolist()])
+
+
+def only_in_log(events: Sequence[Event], writer: Writer) -> list[Event]:
+    """The logged events that a model lacks, such as a robot's or those that `--replace` removed."""
+    events = [event for event in events if writer.orders.first_time(event) is None]
+    with writer.lock:
+        logged, rows = Events.of(events), _rows_of(events, writer.index)
+    return list(compress(events, pair(logged, rows, by_ids(logged, rows)) == UNPAIRED))
 
 
 class LoggedRows:

@@ -44,6 +44,10 @@ class Overlap:
     sessions: Array
     offset: int | None
 
+    @property
+    def pairs(self) -> int:
+        return int(np.count_nonzero(self.partners != UNPAIRED))
+
 
 def _tolerance(rows: Events) -> int:
     if not rows.timed:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nextclick.data.events import Events, hashed
+from nextclick.data.events import Event, Events, hashed
 from nextclick.data.units import MINUTE, SECOND
 from nextclick.jit import Array, kernel
 
@@ -83,6 +83,12 @@ def pair(events: Events, others: Events, criteria: Iterable[Criterion]) -> Array
         partners[our_rows[found != UNPAIRED]] = taken
         is_free[taken] = False
     return partners
+
+
+def load_pairing() -> None:
+    """Compile or load its kernel, so that no request has to."""
+    events = Events.of([Event(0, 0, 0)])
+    pair(events, events, by_ids(events, events))
 
 
 def is_taken(partners: Array, rows: int) -> Array:

@@ -13,7 +13,13 @@ from nextclick.data.timestamps import LATEST, wall_clock
 from nextclick.folder import refit_checks
 from nextclick.folder.joining import Joined, joined, traces_in
 from nextclick.folder.logged_rows import LoggedRows
-from nextclick.folder.overlap import cancelled_rows, check_same_traffic, in_period, overlap_of
+from nextclick.folder.overlap import (
+    Overlap,
+    cancelled_rows,
+    check_same_traffic,
+    in_period,
+    overlap_of,
+)
 from nextclick.folder.pairing import UNPAIRED, is_taken
 from nextclick.folder.scanning import Logged, scan
 from nextclick.folder.state import PAUSE, State
@@ -63,6 +69,26 @@ class RefitOptions:
     retention: Retention = Retention()  # noqa: RUF009 (it never changes)
 
 
+def _erased_rows(
+    statements: Statements,
+    logged: Events,
+    rows: Events,
+    lines: Array,
+    overlap: Overlap,
+    known: Array,
+) -> Array:
+    """Erasures go by the log's clock, so a file in another time zone is first set to that."""
+    traces = traces_in(statements)
+    if overlap.offset:
+        shifted = replace(rows, times=rows.times - overlap.offset)
+        better = overlap_of(logged, traces, shifted, lines)
+        if better.pairs >= overlap.pairs:
+            rows, overlap = shifted, better
+    is_erased = statements.erased.rows_in(rows, known)
+    is_erased |= cancelled_rows(traces, rows, overlap, is_erased)
+    return is_erased
+
+
 def _join(
     fitted: Writer,
     logged: Events,
@@ -72,9 +98,9 @@ def _join(
     options: RefitOptions,
 ) -> tuple[Joined, Refit]:
     """`known` has the keys of the sessions that are being served."""
-    rows, traces = fitted.to_events(), traces_in(statements)
+    rows = fitted.to_events()
     lines = fitted.orders.lines_in(rows)
-    overlap = overlap_of(logged, traces, rows, lines)
+    overlap = overlap_of(logged, traces_in(statements), rows, lines)
     if not (options.force or options.replace or fitted.index.total("pruned_sessions")):
         check_same_traffic(logged, rows, overlap, ~was_replaced)
 
@@ -82,8 +108,7 @@ def _join(
     if options.replace:
         is_replaced = was_replaced | (in_period(logged, rows) if rows.timed else True)
     is_replaced = is_replaced & ~is_held
-    is_erased = statements.erased.rows_in(rows, known)
-    is_erased |= cancelled_rows(traces, rows, overlap, is_erased)
+    is_erased = _erased_rows(statements, logged, rows, lines, overlap, known)
     is_repeat = (lines != 0) & np.isin(lines, lines_of(logged)[is_held])
     is_unpaired = ~is_taken(overlap.partners, len(rows))
 
@@ -165,6 +190,8 @@ def _logged(served: State, log: Log | None) -> Logged:
 def _items_for(fitted: Writer, served: Writer, force: bool) -> _Items:
     """A fit's item table replaces the served one. Without it, the served catalogue stays."""
     if fitted.statements.table:
+        if not force:
+            refit_checks.check_named_columns(fitted.catalogue, served.catalogue)
         items = _items_of(fitted, served.statements.restated(served.catalogue))
         named = served.catalogue.named_columns | items.catalogue.named_columns
         items.catalogue.named_columns = named

@@ -2,6 +2,7 @@
 
 from nextclick.catalogue.catalogue import Catalogue
 from nextclick.catalogue.coverage import LEAST_COVERED, Coverage
+from nextclick.catalogue.roles import plain
 from nextclick.data.id_texts import IdTexts
 from nextclick.data.timestamps import wall_clock
 from nextclick.errors import InputError
@@ -30,6 +31,19 @@ def check_retention(writer: Writer, retention: Retention) -> None:
             f"--retain-days {retention.days:g} would drop {len(events) - kept:,} of the model's "
             f"{len(events):,} clicks; fit a newer log, retain more days, or give --force"
         )
+
+
+def check_named_columns(fitted: Catalogue, served: Catalogue) -> None:
+    """A table that was read without the folder's named columns would lose their roles."""
+    for role, column in served.named_columns.items():
+        is_unused = plain(column) in set(map(plain, fitted.columns)) - {
+            plain(fitted.role(role) or "")
+        }
+        if is_unused and role not in fitted.named_columns:
+            raise InputError(
+                f"this folder reads the {role} from the column {column!r}, and the fit did not; "
+                "fit with `columns=nextclick.load(folder).item_columns`, or give --force"
+            )
 
 
 def _coverage(catalogue: Catalogue, writer: Writer) -> Coverage | None:

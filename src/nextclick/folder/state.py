@@ -14,7 +14,6 @@ from nextclick.data.units import DAY, HOUR
 from nextclick.folder.links import LINK, Links
 from nextclick.folder.logged_rows import LoggedRows
 from nextclick.folder.pairing import UNPAIRED, by_ids, pair
-from nextclick.folder.robots import events_of
 from nextclick.folder.sales import SALES, Sales
 from nextclick.index.clock import NEVER
 from nextclick.jit import Array
@@ -208,7 +207,7 @@ class State:
         """Learn all of their sessions afresh, as the model may have the latest ones already."""
         visitors, self.restored = self.restored - self.writer.statements.robots, set()
         if visitors:
-            events = events_of(visitors, log, self.cursor)
+            events = log.events_of(visitors, until=self.cursor)
             events = [event for event in events if event.time > self.base.replaced_until]
             self.writer.forget_visitors(visitors)
             self._learn(sorted(events, key=lambda event: event.time))

@@ -23,11 +23,21 @@ def scratch_folder() -> Iterator[Path]:
         yield Path(name)
 
 
+@contextmanager
+def shared_file(content: bytes) -> Iterator[int]:
+    """A descriptor for workers to map. The file has no name, so nothing outlives them."""
+    with tempfile.TemporaryFile() as file:
+        file.write(content)  # a hole in a mapped file may find the disk full
+        file.flush()
+        yield file.fileno()
+
+
 class Peers(NamedTuple):
     folder: Path
     number: int = 0  # of this worker
     workers: int = 1
     last_lists: int = PRIVATE_MEMORY  # the descriptor of their `LastLists`
+    addresses: int = PRIVATE_MEMORY  # and of their `SharedAddresses`
 
 
 class SharedMetrics:

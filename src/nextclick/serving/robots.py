@@ -4,7 +4,6 @@ import re
 from collections import Counter, OrderedDict, defaultdict
 from collections.abc import Sequence
 from functools import lru_cache
-from secrets import randbits
 from typing import NamedTuple
 
 from crawleruseragents import CRAWLER_USER_AGENTS_DATA
@@ -69,7 +68,10 @@ class _Window:
         self._reason = f"one address made an implausible share of {wording}"
         self._acts: OrderedDict[int, _Act] = OrderedDict()  # oldest first
         self._counts: Counter[int] = Counter()  # by address
-        self._groups: dict[int, int] = {}  # of the addresses that have passed the bound
+        self._found = set[int]()  # the addresses that have passed the bound
+
+    def __contains__(self, key: int) -> bool:
+        return key in self._acts
 
     def _expire(self, now: int) -> None:
         while self._acts:
@@ -80,7 +82,7 @@ class _Window:
             self._counts[oldest.address] -= 1
             if not self._counts[oldest.address]:
                 del self._counts[oldest.address]
-                self._groups.pop(oldest.address, None)
+                self._found.discard(oldest.address)
 
     def add(self, key: int, act: _Act) -> Finding | None:
         """Acts with one key count once. An address's first finding names its earlier visitors."""
@@ -92,15 +94,16 @@ class _Window:
         own = self._counts[act.address]
         if own <= self._allowance + ADDRESS_SHARE * (len(self._acts) - own):
             return None
-        if act.address in self._groups:
-            return Finding([act.visitor], self._reason, self._groups[act.address])
-        group = self._groups[act.address] = randbits(63)
+        group = (act.address + self._span) % 2**63  # alike in every worker
+        if act.address in self._found:
+            return Finding([act.visitor], self._reason, group)
+        self._found.add(act.address)
         visitors = [each.visitor for each in self._acts.values() if each.address == act.address]
         return Finding(visitors, self._reason, group)
 
 
 class Addresses:
-    """Who came from where lately, in this process's memory alone. An address is a hash."""
+    """Who came from where lately, in memory alone. An address is a hash."""
 
     def __init__(self) -> None:
         self._of_visitors = [
@@ -111,6 +114,10 @@ class Addresses:
             _Window(10, MINUTE, "a minute's orders"),
             _Window(35, HOUR, "an hour's orders"),
         ]
+
+    def knows(self, visitor: int) -> bool:
+        """Whether a request of theirs without an order would change nothing."""
+        return all(visitor in window for window in self._of_visitors)
 
     def add(self, address: int, visitor: int, orders: Sequence[int], now: int) -> list[Finding]:
         """Note a request, with a key for each order that it reports."""

@@ -6,7 +6,7 @@ import gc
 import os
 import time
 from collections.abc import AsyncIterator, Sequence
-from contextlib import ExitStack, asynccontextmanager, suppress
+from contextlib import AsyncExitStack, ExitStack, asynccontextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple, cast
 
@@ -17,6 +17,7 @@ from nextclick.errors import InputError
 from nextclick.folder import stores
 from nextclick.folder.bases import previous_holds
 from nextclick.folder.erasing import reach
+from nextclick.folder.pairing import load_pairing
 from nextclick.folder.recovery import move_to_redis
 from nextclick.folder.refit_checks import check_retention
 from nextclick.folder.scratch import remove_leftovers
@@ -134,6 +135,10 @@ class Service:
         """Ready means that queries are answered. Whether writes are is in `problems`."""
         self._follower  # noqa: B018 (it raises)
 
+    def open_log(self) -> Log:
+        """For a thread to read, beside the commits."""
+        return self.settings.log_store.open(self.folder, write=False)
+
     def next_item_time(self) -> int:
         return self.writer.statements.next_time()
 
@@ -179,7 +184,8 @@ class Service:
 
         def work_out() -> tuple[list[Statement], list[int], bool]:
             remove_leftovers(self.folder)
-            statements = reach(Erasure(key, wall_clock(), by_visitor), follower.state)
+            with self.open_log() as log:
+                statements = reach(Erasure(key, wall_clock(), by_visitor), follower.state, log)
             whole = cast(Erasure, statements[0])
             return statements, whole.session_keys, follower.state.holds_any_of(whole)
 
@@ -190,11 +196,14 @@ class Service:
     @asynccontextmanager
     async def changing_catalogue(self) -> AsyncIterator[None]:
         """Keep the catalogue current, and other syncs and refits out, until a sync is logged."""
-        with ExitStack() as stack:
+        async with AsyncExitStack() as stack:
             with suppress(OSError):  # a folder that has gone is reported by the write
                 lock = stack.enter_context((self.folder / stores.BASE_LOCK).open("w"))
                 while not stores.try_lock(lock, fcntl.LOCK_EX):
                     await asyncio.sleep(0.01)
+            of_replicas = ExitStack()
+            stack.push_async_callback(asyncio.to_thread, of_replicas.close)
+            await asyncio.to_thread(of_replicas.enter_context, self._follower.log.catalogue_lock())
             await self._upkeep.take_up_base(self._follower)
             await self._follower.flush()
             yield
@@ -272,6 +281,7 @@ class Service:
             remove_leftovers(self.folder)
             state, copies = self._upkeep.open(log)
             self._upkeep.keep_files(copies)
+            load_pairing()
             if not settings.force:
                 check_retention(state.writer, self._upkeep.retention)
             if self._leads:

@@ -2,11 +2,9 @@
 
 import mmap
 import struct
-import tempfile
 from array import array
 from collections import deque
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Sequence
 from zlib import crc32
 
 import msgspec
@@ -65,13 +63,8 @@ class OpenSessions:
         self._last.pop(key, None)
 
 
-@contextmanager
-def last_lists_file() -> Iterator[int]:
-    """The descriptor for workers to share. The file has no name, so nothing outlives them."""
-    with tempfile.TemporaryFile() as file:
-        file.write(bytes(_SLOTS * _SLOT_BYTES))  # a hole in a mapped file may find the disk full
-        file.flush()
-        yield file.fileno()
+def empty_last_lists() -> bytes:
+    return bytes(_SLOTS * _SLOT_BYTES)
 
 
 def _checksums(items: Iterable[Id]) -> "array[int]":

@@ -7,10 +7,11 @@ one ended. A cursor is sound only within a history that the log knows.
 
 from abc import ABC, abstractmethod
 from bisect import bisect_right
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager
+from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from typing import NamedTuple, Self
 
+from nextclick.data.events import Event
 from nextclick.storage.records import Record, UnavailableError
 
 RECORDS_PER_PAGE = 2000
@@ -63,6 +64,10 @@ class Log(ABC):
         """The next records. Raises DivergedError."""
 
     @abstractmethod
+    def records_of(self, sessions: Collection[int], visitors: Collection[int]) -> dict[int, Record]:
+        """By position, all that erasing these sessions and visitors would delete."""
+
+    @abstractmethod
     def prepare(self, records: Sequence[Record], after: Cursor) -> Callable[[], Appended]:
         """The quick part of `append`. The rest must then be called, and may be in another thread.
 
@@ -96,6 +101,10 @@ class Log(ABC):
         """True only if it is known at once that the log ends there. Any thread may ask."""
         return False
 
+    def catalogue_lock(self) -> AbstractContextManager[object]:
+        """Keep replicas that have other folders from changing the catalogue meanwhile."""
+        return nullcontext()
+
     def tidy(self) -> None:  # noqa: B027
         """Finish removing the traces of deleted records, if that had to wait."""
 
@@ -113,6 +122,14 @@ class Log(ABC):
         visitor's key.
         """
         return self.prepare(records, after)()
+
+    def events_of(
+        self, visitors: Collection[int], sessions: Collection[int] = (), until: Cursor | None = None
+    ) -> list[Event]:
+        """The events of these visitors' sessions and of these sessions, in the log's order."""
+        records = self.records_of(sessions, visitors)
+        wanted = [records[at] for at in sorted(records) if until is None or at <= until.position]
+        return [record for record in wanted if isinstance(record, Event)]
 
     def holds(self, cursor: Cursor) -> bool:
         return cursor == START or self.histories().get(cursor.history, -1) >= cursor.position

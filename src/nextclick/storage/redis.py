@@ -3,8 +3,8 @@
 import re
 import secrets
 import threading
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, suppress
 from itertools import repeat
 from typing import Any, cast
 from urllib.parse import urlsplit
@@ -90,6 +90,7 @@ class RedisLog(Log):
         self._read = register(migration.READ_OLDER_REDIS + redis_scripts.READ)
         self._append = register(migration.UPGRADE_REDIS + redis_scripts.APPEND)
         self._delete = register(migration.UPGRADE_REDIS + redis_scripts.DELETE)
+        self._records_of = register(migration.UPGRADE_REDIS + redis_scripts.RECORDS_OF)
         self._mend = register(migration.UPGRADE_REDIS + redis_scripts.MEND)
 
     @contextmanager
@@ -132,14 +133,20 @@ class RedisLog(Log):
         present = {facts["identity"]: int(facts.get("last", 0))} if "identity" in facts else {}
         return ends | present
 
+    def _by_position(self, members: list[bytes]) -> dict[int, Record]:
+        rows = (member.split(b" ", 1) for member in members)
+        with self._failures():
+            return {int(position): decode(text) for position, text in rows}
+
     def read(self, after: Cursor) -> Page:
         history, last, is_last, members = self._run(self._read, *after, RECORDS_PER_PAGE)
-        rows = [member.split(b" ", 1) for member in members]
-        with self._failures():
-            records = [decode(text) for _, text in rows]
-        positions = [int(position) for position, _ in rows]
-        end = Cursor(history.decode(), last if is_last else positions[-1])
-        return Page(records, positions, end, bool(is_last))
+        records = self._by_position(members)
+        end = Cursor(history.decode(), last if is_last else max(records))
+        return Page(list(records.values()), list(records), end, bool(is_last))
+
+    def records_of(self, sessions: Collection[int], visitors: Collection[int]) -> dict[int, Record]:
+        keys = [list(map(str, each)) for each in (sessions, visitors)]
+        return self._by_position(self._run(self._records_of, msgspec.msgpack.encode(keys)))
 
     def _write(self, records: Sequence[Record], positions: Any, after: Cursor) -> Appended:
         packed = msgspec.msgpack.encode(list(map(_fields, records, positions)))
@@ -161,9 +168,15 @@ class RedisLog(Log):
         rows = [(str(position), *_whose(record)) for position, record in entries]
         self._run(self._delete, *START, msgspec.msgpack.encode(rows))
 
+    def lock(self) -> AbstractContextManager[object]:
+        return self._lock("lock")
+
+    def catalogue_lock(self) -> AbstractContextManager[object]:
+        return self._lock("catalogue-lock")
+
     @contextmanager
-    def lock(self) -> Iterator[None]:
-        lock = self._redis.lock(self._prefix + "lock", _LOCK_SECONDS, thread_local=False)
+    def _lock(self, name: str) -> Iterator[None]:
+        lock = self._redis.lock(self._prefix + name, _LOCK_SECONDS, thread_local=False)
         done = threading.Event()
 
         def renew() -> None:

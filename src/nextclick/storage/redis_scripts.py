@@ -38,6 +38,23 @@ return {history or '', last, #found < tonumber(ARGV[3]) and 1 or 0, found}
 """
 )
 
+# ARGV[1] is a MessagePack pair of lists: sessions, and visitors. The reply has their members.
+RECORDS_OF = """
+local records, found = KEYS[1], {}
+local sessions, visitors = unpack(cmsgpack.unpack(ARGV[1]))
+for _, visitor in ipairs(visitors) do
+  for _, session in ipairs(redis.call('SMEMBERS', records .. ':v:' .. visitor)) do
+    table.insert(sessions, session)
+  end
+end
+for _, session in ipairs(sessions) do
+  for _, position in ipairs(redis.call('HVALS', records .. ':' .. session)) do
+    found[#found + 1] = redis.call('ZRANGEBYSCORE', records, position, position)[1]
+  end
+end
+return found
+"""
+
 # ARGV[3] names a new history, in case one is due. ARGV[4] is a MessagePack list that has, for
 # each record: its kind, sessions, visitor, event id or time, position or '', and text.
 APPEND = (

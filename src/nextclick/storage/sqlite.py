@@ -4,7 +4,7 @@ import os
 import secrets
 import sqlite3
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
 from functools import partial
 from pathlib import Path
@@ -48,6 +48,11 @@ _INSERT = (
     "INSERT OR IGNORE INTO events (position, session, click_id, event, visitor)"
     " VALUES (?, ?, ?, ?, ?)"
 )
+_OF_SESSIONS_AND_VISITORS = """
+    SELECT position, event FROM events WHERE session IN (
+        SELECT value FROM json_each(?)
+        UNION SELECT session FROM events WHERE visitor IN (SELECT value FROM json_each(?))
+    )"""
 _SETTINGS = (
     "synchronous = FULL",
     "fullfsync = ON",
@@ -174,6 +179,12 @@ class SqliteLog(Log):
             is_last = len(rows) < RECORDS_PER_PAGE
             end = end if is_last else Cursor(end.history, rows[-1][0])
             return Page([decode(row[1]) for row in rows], [row[0] for row in rows], end, is_last)
+
+    def records_of(self, sessions: Collection[int], visitors: Collection[int]) -> dict[int, Record]:
+        keys = [msgspec.json.encode(list(each)).decode() for each in (sessions, visitors)]
+        with self._failures():
+            rows = when_free(self._db.execute, _OF_SESSIONS_AND_VISITORS, keys).fetchall()
+            return {position: decode(text) for position, text in rows}
 
     def is_at(self, cursor: Cursor) -> bool:
         with suppress(sqlite3.Error, AttributeError):

@@ -77,6 +77,8 @@ def test_a_crawler_and_a_monitor_leave_lists_as_they_were_until_it_is_restored(s
     assert "the same session" in robot["reason"]
     events = server.http.get(f"/v1/robots/{robot['id']}").json()["events"]
     assert [event["item_id"] for event in events] == list("az") * 11
+    held = server.http.get("/v1/visitors/page:visitor-monitor").json()["clicks"]
+    assert [event["item_id"] for event in held] == list("az") * 11
 
     server.http.delete(f"/v1/robots/{robot['id']}").raise_for_status()
     visit(server, "monitor", "az")
@@ -104,6 +106,20 @@ def test_forty_orders_from_one_address_stop_counting(server, tmp_path):
     assert purchases() == 60
     files = [path for path in (tmp_path / "model").iterdir() if path.name.startswith("clicks")]
     assert files and not any(b"198.51.100.77" in path.read_bytes() for path in files)
+
+
+def test_workers_count_an_addresses_orders_together(tmp_path):
+    site, headers = Site(), {"x-forwarded-for": "198.51.100.77", "connection": "close"}
+    nextclick.fit(LOG, "cknn", items=ITEMS).save(tmp_path / "model")
+    server = as_admin(Server(tmp_path / "model", *site.options, "--workers", 2))
+    try:
+        server.origin = site.url
+        place(server, "product", n=2)
+        for number in range(11):
+            visit(server, number, "z", "purchase", headers)
+        assert [robot["visitors"] for robot in overview(server)["robots"]] == [11]
+    finally:
+        server.stop()
 
 
 def test_unknown_ids_are_a_problem_and_a_return_is_left_out(server):

@@ -11,16 +11,19 @@ from nextclick.data.ids import Id, checked_id, id_key, implied_session
 from nextclick.data.timestamps import to_microseconds, wall_clock
 from nextclick.data.units import MINUTE
 from nextclick.errors import InputError
+from nextclick.folder.logged_rows import only_in_log
 from nextclick.placements.results import Day, as_datetime, days_of
 from nextclick.placements.visits import by_day
 from nextclick.readers.logs.event_words import meaning_of
 from nextclick.readers.options import IGNORE
+from nextclick.runtime.writer import Writer
 from nextclick.serving.http.call import Call, Endpoint
 from nextclick.serving.http.guard import Access
 from nextclick.serving.http.messages import Accepted, NewClick, NewClicks
 from nextclick.serving.http.recorder import Recorder, as_report
 from nextclick.serving.scheduling import scheduled
 from nextclick.serving.service import Service
+from nextclick.storage.log import Log
 from nextclick.storage.records import Impression
 
 CLOCK_SKEW = 5 * MINUTE
@@ -84,6 +87,21 @@ def _events_of(clicks: list[NewClick], now: int) -> list[Event]:
     return as_report(events)
 
 
+def _held_on(
+    visitor: int, writer: Writer, log: Log
+) -> list[tuple[int, int, Id, int, float | None]]:
+    """Each event's time, session, item, type and value, from the model or else from the log."""
+    logged = [event for event in log.events_of([visitor]) if event.visitor == visitor]
+    unlearned = only_in_log(logged, writer)
+    rows = writer.searcher.records_of(visitor, by_visitor=True)
+    columns = rows[["time", "session", "item", "type", "value"]].tolist()
+    ids = writer.index.vocabulary.ids
+    return [
+        *((time, session, ids[item], kind, value) for time, session, item, kind, value in columns),
+        *((each.time, each.session, each.item_id, each.type, each.value) for each in unlearned),
+    ]
+
+
 class EventRoutes:
     def __init__(self, service: Service, recorder: Recorder) -> None:
         self._service, self._recorder = service, recorder
@@ -129,23 +147,23 @@ class EventRoutes:
         """All that is held on a visitor, for an access request."""
         key = id_key(checked_id(call.path_id))
         await self._service.flush()
-        searcher, placements = self._service.writer.searcher, self._service.placements
+        writer, placements = self._service.writer, self._service.placements
 
         def read() -> Visitor:
-            held, ids = searcher.records_of(key, by_visitor=True), searcher.index.vocabulary.ids
-            columns = held[["time", "session", "item", "type", "value"]].tolist()
+            with self._service.open_log() as log:
+                held = _held_on(key, writer, log)
             clicks = [
                 HeldEvent(
                     f"{session % 2**64:016x}",
-                    ids[item],
+                    item,
                     EVENT_TYPES[kind],
                     as_datetime(time),
                     value or None,
                 )
-                for time, session, item, kind, value in sorted(columns, key=lambda row: row[0])
+                for time, session, item, kind, value in sorted(held, key=lambda row: row[0])
             ]
             visits = placements.visits
-            rows = visits.rows_of(held["session"].tolist(), key)
+            rows = visits.rows_of([session for _, session, *_ in held], key)
             sums = by_day(visits.rows[rows])
             days = {name: days_of(sums, placements.of(name)) for name in placements.running}
             return Visitor(call.path_id, clicks, {name: own for name, own in days.items() if own})

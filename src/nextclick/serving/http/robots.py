@@ -5,25 +5,23 @@ from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
 from datetime import datetime
-from secrets import randbits
 
 import msgspec
 from starlette.exceptions import HTTPException
-from xxhash import xxh3_64_intdigest
 
 from nextclick.data.event_types import EVENT_TYPES, PURCHASE, EventType
 from nextclick.data.events import Event
 from nextclick.data.timestamps import wall_clock
-from nextclick.folder.robots import events_of
 from nextclick.placements.results import as_datetime
 from nextclick.runtime.statements import Statements
 from nextclick.serving.http.call import Call, Endpoint
 from nextclick.serving.http.guard import Access
 from nextclick.serving.http.rate_limit import RateLimit
 from nextclick.serving.metrics import Metrics
-from nextclick.serving.robots import Addresses, Finding, is_crawler, suspicion_of
+from nextclick.serving.robots import Finding, is_crawler, suspicion_of
 from nextclick.serving.scheduling import scheduled
 from nextclick.serving.service import Service
+from nextclick.serving.shared_addresses import SharedAddresses
 from nextclick.storage.records import RobotVerdict, UnavailableError
 
 _EVENTS_SHOWN = 1000
@@ -84,7 +82,7 @@ def _shown(event: Event) -> RobotEvent:
 class RobotWatch:
     def __init__(self, service: Service, metrics: Metrics, limit: RateLimit) -> None:
         self._service, self._metrics, self._limit = service, metrics, limit
-        self._addresses, self._salt = Addresses(), randbits(64)
+        self._addresses = SharedAddresses(service.peers)
 
     def is_crawler(self, call: Call) -> bool:
         """Also counts its request."""
@@ -104,8 +102,7 @@ class RobotWatch:
         findings = []
         if not self._limit.is_proxy(client):  # which would stand for all visitors
             orders = [each.order or session for each in events if each.type == PURCHASE]
-            address = xxh3_64_intdigest(client.encode(), self._salt)
-            findings = self._addresses.add(address, visitor, orders, now)
+            findings = self._addresses.add(client, visitor, orders, now)
         if events and not searcher.index.knows(session):
             records = await scheduled(lambda: searcher.records_of(visitor, by_visitor=True))
             if reason := suspicion_of(records, now):
@@ -156,8 +153,8 @@ class RobotRoutes:
         verdicts, service = await self._verdicts(call), self._service
 
         def read() -> list[Event]:
-            with service.settings.log_store.open(service.folder, write=False) as log:
-                return events_of({verdict.visitor for verdict in verdicts}, log)
+            with service.open_log() as log:
+                return log.events_of({verdict.visitor for verdict in verdicts})
 
         events = await asyncio.to_thread(read)
         shown = [_shown(event) for event in events[-_EVENTS_SHOWN:]]

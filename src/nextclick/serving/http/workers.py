@@ -14,9 +14,10 @@ from nextclick.errors import InputError
 from nextclick.progress import notes
 from nextclick.serving.children import Child, receive_order, start_child
 from nextclick.serving.http.process import new_service, run
-from nextclick.serving.peers import Peers, scratch_folder
-from nextclick.serving.sessions import last_lists_file
+from nextclick.serving.peers import Peers, scratch_folder, shared_file
+from nextclick.serving.sessions import empty_last_lists
 from nextclick.serving.settings import Settings
+from nextclick.serving.shared_addresses import empty_rings
 
 _READY, _REFUSED = "ready", "refused"  # the first word of a worker's one line of output
 _RESTART_SECONDS = 1.0
@@ -29,6 +30,7 @@ class _Order:
     scratch: str
     listener: int  # descriptors
     last_lists: int
+    addresses: int
     number: int
     is_first_start: bool
 
@@ -47,7 +49,7 @@ class _Workers:
             order, is_first = self._order, number == 0 and 0 in self._unready
             settings = replace(order.settings, force=order.settings.force or not is_first)
             order = replace(order, settings=settings, number=number, is_first_start=is_first)
-            shared = [order.listener, order.last_lists]
+            shared = [order.listener, order.last_lists, order.addresses]
             worker = start_child("nextclick.serving.http.workers", order, shared)
             self._running[number] = worker
             assert worker.stdout is not None
@@ -90,8 +92,13 @@ def supervise(
     folder: Path, settings: Settings, listener: socket.socket, on_ready: Callable[[str], None]
 ) -> None:
     """Keep the workers running until SIGINT or SIGTERM."""
-    with scratch_folder() as scratch, last_lists_file() as lists:
-        order = _Order(str(folder), settings, str(scratch), listener.fileno(), lists, 0, True)
+    with (
+        scratch_folder() as scratch,
+        shared_file(empty_last_lists()) as lists,
+        shared_file(empty_rings(settings.workers)) as addresses,
+    ):
+        shared = listener.fileno(), lists, addresses
+        order = _Order(str(folder), settings, str(scratch), *shared, 0, True)
         workers = _Workers(order, on_ready)
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, lambda *_: setattr(workers, "is_stopping", True))
@@ -102,7 +109,9 @@ def _work() -> None:
     order = receive_order(_Order)
     notes.addHandler(logging.StreamHandler())
     notes.setLevel(logging.INFO)
-    peers = Peers(Path(order.scratch), order.number, order.settings.workers, order.last_lists)
+    peers = Peers(
+        Path(order.scratch), order.number, order.settings.workers, order.last_lists, order.addresses
+    )
     try:
         service = new_service(Path(order.folder), order.settings, peers)
         listener = socket.socket(fileno=order.listener)
