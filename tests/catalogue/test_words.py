@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 from nextclick.catalogue import words
 from nextclick.catalogue.catalogue import Catalogue
 from nextclick.catalogue.change import CatalogueChange
-from nextclick.catalogue.likeness import Likeness
 from nextclick.catalogue.words import PARTIAL, TITLE, item_words
+from nextclick.models.content.likeness import Likeness
 
 
 def catalogue_of(*items):
@@ -30,7 +30,7 @@ def shared(*items):
     """What the first item shares with the second, in words."""
     likeness = Likeness(catalogue_of(*items))
     match = likeness.best_match(0, [1])
-    return match and likeness.in_words(0, match)
+    return match and likeness.in_words(match)
 
 
 @pytest.mark.parametrize(

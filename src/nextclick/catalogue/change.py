@@ -159,14 +159,15 @@ class CatalogueChange:
         coverage = self.origin.coverage
         return coverage.fault(self.origin.id_column, self.ids) if coverage else ""
 
-    def redescribed(self) -> Array:
-        """The items that may now resemble others, as more than their stock or price changes."""
-        marked: Array = self.states != PRESENT
+    def redescribes(self) -> bool:
+        """Whether items may now resemble others, as more than their stock or price changes."""
+        if self.is_whole or self.dropped or (self.states != PRESENT).any():
+            return True
         for name, cells in self.columns.items():
             is_text = plain(name) in ROLES["title"] + ROLES["description"]
-            if is_text or (describes(name) and not is_price(name)):
-                marked[cells.positions] = True
-        return marked
+            if len(cells.positions) and (is_text or (describes(name) and not is_price(name))):
+                return True
+        return False
 
     def among(self, kept: Array) -> "CatalogueChange":
         """Only the items that `kept` marks."""

@@ -151,7 +151,7 @@ def described_by(catalogue: Catalogue) -> dict[str, np.uint8]:
     return fields
 
 
-def texts_of(stored: Texts) -> list[str]:
+def texts_of(stored: Iterable[bytes]) -> list[str]:
     """Stored values as `readable` texts. True and false say nothing."""
     values = (b"" if value[:1] == bytes([BOOLEAN]) else value[1:_MOST_BYTES] for value in stored)
     return readable(value.decode(errors="ignore") for value in values)

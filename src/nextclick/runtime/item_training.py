@@ -11,8 +11,7 @@ import numpy as np
 from nextclick.catalogue.catalogue import Catalogue
 from nextclick.catalogue.change import CatalogueChange
 from nextclick.catalogue.where import Condition
-from nextclick.jit import Array
-from nextclick.models.content.index import prepare_content, renew_content
+from nextclick.models.content.index import content_of, renew_content
 from nextclick.runtime.searcher import Searcher
 
 AT_ONCE_ROWS = 20_000  # in a catalogue up to this size, a change has its effect when it returns
@@ -47,13 +46,14 @@ class ItemTraining:
         example.ids.texts.containing("a")
         example.ids.texts.keys()
         Condition(example.columns["title"].values, "a")(np.zeros(1, np.uint32), now=0)
-        prepare_content(example, np.arange(2, dtype=np.uint32))
+        if len(searcher.catalogue):
+            content_of(example)
         for catalogue in (example, searcher.catalogue):
             catalogue.row_of(0)
         searcher.filter_cache.variants()
 
-    def add(self, rows: Array) -> None:
-        if not len(rows) or self._writer.searcher.catalogue.content is None:
+    def add(self) -> None:
+        if self._writer.searcher.catalogue.content is None:
             return
         self._waiting += 1
         now = time.monotonic()

@@ -11,6 +11,8 @@ from nextclick.catalogue.stored import catalogue_arrays, catalogue_from, saved_n
 from nextclick.errors import DamagedError
 from nextclick.index.clock import NEVER
 from nextclick.jit import Array
+from nextclick.models.content.search import has_content
+from nextclick.models.content.stored import content_arrays, content_from
 from nextclick.models.spec import parse_spec
 from nextclick.runtime.orders import LINE, Orders
 from nextclick.runtime.searcher import Searcher
@@ -43,6 +45,8 @@ def to_arrays(writer: Writer, traces_since: int = NEVER) -> tuple[dict[str, Arra
     searcher = writer.compact()
     index = searcher.index
     items = catalogue_arrays(searcher.catalogue, searcher.filter_cache.numbers)
+    if has_content(searcher.prepared):
+        items |= content_arrays(searcher.catalogue)
     writer.statements = writer.statements.pruned(searcher.catalogue, traces_since)
     own = {"statements": json_array(list(writer.statements)), "orders": writer.orders.to_array()}
     return arrays_of(index) | items | searcher.trained | own, {
@@ -57,6 +61,7 @@ def from_arrays(
 ) -> Writer:
     arrays = present_arrays(arrays, max_session_clicks, timed)
     config, catalogue = parse_spec(model), catalogue_from(arrays)
+    catalogue.content = content_from(arrays, catalogue)
     index = index_from(arrays, max_session_clicks, len(catalogue))
     trained = config.trained_from(arrays, catalogue)
     numbers = saved_numbers(arrays, len(catalogue), index.total("items"))

@@ -326,21 +326,22 @@ class Writer:
         fits = len(index.vocabulary.ids) + new <= len(index.arrays.items)
         is_small = sum(map(len, changes)) <= ITEMS_IN_PLACE
         if fits and is_small and not any(map(catalogue.is_reshaped_by, changes)):
-            rows = list(map(self._change_in_place, changes))
+            for change in changes:
+                self._change_in_place(change)
             names = [name for change in changes for name in change.columns]
             if new or with_role("published", names):
                 self._follow_dates()
         else:
             catalogue = catalogue.copy()
-            rows = list(map(catalogue.apply, changes))
+            for change in changes:
+                catalogue.apply(change)
             catalogue.tidy()
             if fits:
                 self._swap(self.searcher.with_catalogue(catalogue))
             else:
                 self.rebuild(catalogue=catalogue)
-        if changes:
-            parts = [own[each.redescribed()] for own, each in zip(rows, changes, strict=True)]
-            self.item_training.add(np.concatenate(parts))
+        if any(change.redescribes() for change in changes):
+            self.item_training.add()
 
     def _follow_dates(self) -> None:
         def renewed(old: Searcher) -> Searcher:
@@ -353,8 +354,7 @@ class Writer:
         self.searcher = renewed(self.searcher)
         self._others = {model: renewed(other) for model, other in self._others.items()}
 
-    def _change_in_place(self, change: CatalogueChange) -> Array:
-        """Returns the rows of its items."""
+    def _change_in_place(self, change: CatalogueChange) -> None:
         catalogue, lock = self.catalogue, self.index.lock
         staged = catalogue.stage(change)
         lock.acquire_write()
@@ -364,7 +364,6 @@ class Writer:
                 self.searcher.filter_cache.follow(staged.rows)
         finally:
             lock.release_write()
-        return staged.rows
 
     def warm_up(self) -> None:
         """Compile or load every kernel that serving calls, so that no request waits for one."""

@@ -1,10 +1,10 @@
 """The content index: each catalogue row's TF-IDF vector, and the rows that have each term.
 
-It is derived from the catalogue alone and never saved. The catalogue keeps it, so that all models
-on one catalogue share it, and a changed copy reads only the rows that differ.
+It is derived from the catalogue alone. The catalogue keeps it, so that all models on one catalogue
+share it, and a changed copy reads only the rows that differ.
 """
 
-from typing import NamedTuple, cast
+from typing import NamedTuple, TypeAlias, cast
 
 import numpy as np
 
@@ -30,14 +30,19 @@ from nextclick.models.content.search import MOST_WORDS, NO_VECTORS, POSTING, WOR
 FIELD_WEIGHTS = {TITLE: 1.0, CATEGORY: 0.7, BRAND: 0.8, TAGS: 0.6, DESCRIPTION: 0.3, PARTIAL: 0.3}
 
 
+Columns: TypeAlias = dict[str, tuple[Values, Array]]  # each attribute's values and codes
+
+
 class ContentIndex(NamedTuple):
-    columns: dict[str, tuple[Values, Array]]  # the values and codes that it was read from
+    fields: dict[str, np.uint8]  # of the attributes that it was read from
+    columns: Columns  # as they were then
     words: ItemWords
+    hashes: Array  # int64 by term: its hash, as `words` has it
     vectors: Vectors
 
 
 _NO_WORDS = ItemWords(np.zeros(1, np.int64), np.empty(0, np.int64), np.empty(0, np.uint8))
-_EMPTY = ContentIndex({}, _NO_WORDS, NO_VECTORS)
+_EMPTY = ContentIndex({}, {}, _NO_WORDS, _NO_WORDS.terms, NO_VECTORS)
 
 
 @kernel
@@ -96,19 +101,20 @@ def _invert(vectors: Vectors, rows: Array, ends: Array) -> None:
             ends[word.term] += 1
 
 
-def _terms_of(words: ItemWords) -> tuple[Array, Array]:
-    """The number of each word's term, and how many rows have each term."""
+def _terms_of(words: ItemWords) -> tuple[Array, Array, Array]:
+    """The number of each word's term; and by term, its hash and how many rows have it."""
     size = len(words.terms)
     terms, rows = np.empty(size, np.uint32), np.zeros((size, 2), np.uint32)
     slots, hashes = np.zeros(size * 3 // 2 + 1, np.uint32), np.empty(size, np.int64)
     count = _number_terms(words, slots, hashes, terms, rows)
-    return terms, rows[:count, 0].copy()
+    return terms, hashes[:count].copy(), rows[:count, 0].copy()
 
 
-def _vectors_of(words: ItemWords) -> Vectors:
+def _vectors_of(words: ItemWords) -> tuple[Array, Vectors]:
+    """The terms' hashes, and the vectors."""
     if not len(words.terms):
-        return NO_VECTORS
-    terms, holders = _terms_of(words)
+        return _EMPTY.hashes, NO_VECTORS
+    terms, hashes, holders = _terms_of(words)
     sizes = np.diff(words.starts)
     rarities = np.log((np.count_nonzero(sizes) + 1) / holders).astype(np.float32)
     by_field = np.array([FIELD_WEIGHTS[field] for field in sorted(FIELD_WEIGHTS)], np.float32)
@@ -121,17 +127,15 @@ def _vectors_of(words: ItemWords) -> Vectors:
 
     kept = vectors.words[: vectors.starts[-1]]
     starts = starts_of(np.bincount(kept["term"], minlength=len(holders)))
-    vectors = vectors._replace(posting_starts=starts, postings=np.empty(len(kept), POSTING))
+    vectors = Vectors(vectors.starts, kept, starts, np.empty(len(kept), POSTING))
     # A query may read only a term's first postings. Those are the rows in which it weighs most,
     # and of equal rows the newest.
     _invert(vectors, np.argsort(-norms, kind="stable")[::-1].copy(), starts.copy())
-    return vectors
+    return hashes, vectors
 
 
-def _changed_rows(old: ContentIndex, columns: dict[str, tuple[Values, Array]], rows: int) -> Array:
+def _changed_rows(old: ContentIndex, columns: Columns, rows: int) -> Array:
     changed = np.arange(rows) >= len(old.words.starts) - 1
-    if columns.keys() != old.columns.keys():
-        return np.arange(rows)
     for name, (values, codes) in columns.items():
         old_values, old_codes = old.columns[name]
         if values is not old_values:
@@ -154,31 +158,38 @@ def _replaced(old: ItemWords, new: ItemWords, changed: Array, rows: int) -> Item
     return ItemWords(starts_of(sizes), terms, fields)
 
 
+def columns_read(catalogue: Catalogue) -> tuple[dict[str, np.uint8], Columns]:
+    """The `fields` and `columns` of an index of the catalogue as it is now."""
+    fields, columns, rows = described_by(catalogue), catalogue.columns, len(catalogue)
+    copies = {name: (columns[name].values, columns[name].codes[:rows].copy()) for name in fields}
+    return fields, copies
+
+
 def _up_to_date(old: ContentIndex, catalogue: Catalogue) -> ContentIndex:
-    rows, names = len(catalogue), described_by(catalogue)
-    columns = {
-        name: (column.values, column.codes[:rows].copy())
-        for name, column in catalogue.columns.items()
-        if name in names
-    }
-    changed = _changed_rows(old, columns, rows)
+    rows, (fields, columns) = len(catalogue), columns_read(catalogue)
+    changed = _changed_rows(old, columns, rows) if fields == old.fields else np.arange(rows)
     if not len(changed):
         return old
     words = _replaced(old.words, item_words(catalogue, changed), changed, rows)
-    return ContentIndex(columns, words, _vectors_of(words))
+    return ContentIndex(fields, columns, words, *_vectors_of(words))
+
+
+def content_of(catalogue: Catalogue) -> ContentIndex:
+    """Its index as of the last renewal. The first call builds it."""
+    if catalogue.content is None:
+        catalogue.content = _up_to_date(_EMPTY, catalogue)
+    return cast(ContentIndex, catalogue.content)
 
 
 def renew_content(catalogue: Catalogue) -> None:
     """Bring the catalogue's content index up to date, if a model has asked for one."""
     if catalogue.content is not None:
-        catalogue.content = _up_to_date(cast(ContentIndex, catalogue.content), catalogue)
+        catalogue.content = _up_to_date(content_of(catalogue), catalogue)
 
 
 def prepare_content(catalogue: Catalogue, numbers: Array) -> Trained:
     """The arrays that `new_search` takes, as of the last renewal. `numbers` are the rows' items."""
-    if catalogue.content is None:
-        catalogue.content = _up_to_date(_EMPTY, catalogue)
-    vectors = cast(ContentIndex, catalogue.content).vectors
+    vectors = content_of(catalogue).vectors
     described = np.flatnonzero(np.diff(vectors.starts))
     if not len(described):
         return {}
