@@ -11,6 +11,8 @@ from twins import Log
 
 import nextclick
 from nextclick.errors import DamagedError
+from nextclick.folder.compacting import compacted
+from nextclick.index.retention import Retention
 from nextclick.models.blend import limits
 from nextclick.models.blend.feature_groups import SEQUENCE
 from nextclick.models.blend.sequence import encoder, schedule, table, trainer
@@ -152,6 +154,18 @@ def test_lists_survive_pickling_and_a_rebuild_that_numbers_items_afresh(blend):
     row = searcher.prepared["vector_table"][searcher.prepared["vector_rows"][number]]
     assert number == 1
     assert row[: encoder.DIMENSIONS] / table.VECTOR_SCALE == pytest.approx(vectors[first])
+
+
+@pytest.mark.parametrize("retrain", [False, True])
+def test_a_snapshot_keeps_or_trains_what_a_plain_rebuild_does(blend, tmp_path, retrain):
+    plain, saved = (pickle.loads(pickle.dumps(blend)) for _ in range(2))
+    for model in (plain, saved):
+        model.learn_click("early", "older than all", time=1)
+    plain._writer.rebuild(retrain=retrain)
+    with compacted(saved._writer, tmp_path, Retention(), retrain):
+        assert len(trained_by(saved)["vectors"]) > 0
+    np.testing.assert_equal(trained_by(saved), trained_by(plain))
+    assert saved.recommend([1, 2]) == plain.recommend([1, 2])
 
 
 def test_learning_does_not_change_the_statistics_at_the_next_rebuild(blend):
