@@ -1,4 +1,4 @@
-"""A backup or a restore that is stopped must leave no hidden copy of the log."""
+"""A backup, a restore or a service that is stopped must leave no hidden folder for good."""
 
 import signal
 import subprocess
@@ -74,3 +74,21 @@ def test_nothing_else_is_removed(folder, tmp_path):
     with scratch_folder(tmp_path / "backups", folder):
         pass
     assert [path.name for path in (tmp_path / "backups").iterdir()] == ["kept"]
+
+
+@pytest.mark.slow
+def test_the_next_service_removes_what_a_killed_one_left(folder, tmp_path, monkeypatch):
+    temporary = tmp_path / "temporary"
+    temporary.mkdir()
+    monkeypatch.setenv("TMPDIR", str(temporary))
+    command = [sys.executable, "-m", "nextclick", "serve", folder, "--port", "0"]
+    for stop, folders_left in ((signal.SIGKILL, 1), (signal.SIGKILL, 1), (signal.SIGTERM, 0)):
+        with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as service:
+            try:
+                assert any(line.startswith("Ready") for line in service.stderr)
+                (own,) = hidden(temporary)
+                remove_leftovers(temporary)
+                assert own.exists()
+            finally:
+                service.send_signal(stop)
+        assert len(hidden(temporary)) == folders_left

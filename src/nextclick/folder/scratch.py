@@ -1,6 +1,7 @@
-"""The hidden folders in which a backup or a restore works. They hold ids, so none may stay."""
+"""The hidden folders of a backup, a restore or a service. Some hold ids, so none may stay."""
 
 import fcntl
+import os
 import shutil
 import signal
 import sys
@@ -25,27 +26,44 @@ def _unwinding_at_sigterm() -> Iterator[None]:
 
 
 @contextmanager
+def locked_folder(place: Path) -> Iterator[Path]:
+    """An empty folder, within a hidden one in `place` that goes at the end.
+
+    If this process is killed, the next such folder in `place` takes the hidden one away.
+    """
+    remove_leftovers(place)
+    with (
+        tempfile.TemporaryDirectory(
+            prefix=_PREFIX, dir=place.absolute(), ignore_cleanup_errors=True
+        ) as name,
+        Path(name, _LOCK).open("w") as lock,
+    ):
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        work = Path(name, _WORK)
+        work.mkdir()
+        yield work
+
+
+@contextmanager
 def scratch_folder(place: Path, served: Path) -> Iterator[Path]:
-    """For the main thread: an empty folder, within a hidden one in `place` that goes at the end.
+    """A `locked_folder` for a copy of the served one, and for the main thread.
 
     The served folder has a link to it meanwhile, by which `remove_leftovers` finds it after a kill.
     """
     remove_leftovers(served)
-    remove_leftovers(place)
-    with (
-        _unwinding_at_sigterm(),
-        tempfile.TemporaryDirectory(prefix=_PREFIX, dir=place.absolute()) as name,
-        Path(name, _LOCK).open("w") as lock,
-    ):
-        fcntl.flock(lock, fcntl.LOCK_EX)
-        work, link = Path(name, _WORK), served / f"{Path(name).name}.link"
-        work.mkdir()
+    with _unwinding_at_sigterm(), locked_folder(place) as work:
+        link = served / f"{work.parent.name}.link"
         try:
             with suppress(OSError):  # a read-only folder can be backed up
-                link.symlink_to(name)
+                link.symlink_to(work.parent)
             yield work
         finally:
-            _remove(link, Path(name))
+            _remove(link, work.parent)
+
+
+def _open_no_link(path: str, flags: int) -> int:
+    """Anyone may have made a folder in /tmp."""
+    return os.open(path, flags | os.O_NOFOLLOW, 0o600)
 
 
 def _remove(link: Path, scratch: Path) -> None:
@@ -56,7 +74,7 @@ def _remove(link: Path, scratch: Path) -> None:
 
 
 def remove_leftovers(folder: Path) -> None:
-    """Remove what a killed backup or restore of this folder left. One that is running is spared."""
+    """Remove what killed processes left in this folder. Those that are running are spared."""
     for path in folder.glob(f"{_PREFIX}*"):
         scratch = path.resolve()
         if not scratch.name.startswith(_PREFIX):
@@ -67,6 +85,6 @@ def remove_leftovers(folder: Path) -> None:
             elif any(
                 inner.name != _LOCK for inner in scratch.iterdir()
             ):  # or it is just being made
-                with (scratch / _LOCK).open("a") as lock:
+                with open(scratch / _LOCK, "a", opener=_open_no_link) as lock:
                     if try_lock(lock, fcntl.LOCK_EX):
                         _remove(path, scratch)

@@ -4,23 +4,22 @@ import asyncio
 import tempfile
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
 import msgspec
 
 from nextclick.data.timestamps import wall_clock
+from nextclick.folder.scratch import locked_folder
 from nextclick.serving.metrics import Metrics, merged
 from nextclick.serving.sessions import PRIVATE_MEMORY, OpenSessions
 
 _PUBLISH_SECONDS = 0.5
 
 
-@contextmanager
-def scratch_folder() -> Iterator[Path]:
-    with tempfile.TemporaryDirectory(prefix="nextclick-", ignore_cleanup_errors=True) as name:
-        yield Path(name)
+def scratch_folder() -> AbstractContextManager[Path]:
+    return locked_folder(Path(tempfile.gettempdir()))
 
 
 @contextmanager
