@@ -14,7 +14,7 @@ from nextclick.errors import InputError
 from nextclick.folder.opening import open_state
 from nextclick.folder.state import State
 from nextclick.folder.stores import log_of
-from nextclick.placements.orders import CountedLine
+from nextclick.placements.orders import CountedLine, take_line
 from nextclick.placements.visits import NO_ROW, Visits
 from nextclick.progress import notes
 from nextclick.runtime.orders import line_of
@@ -78,21 +78,16 @@ class CountedOrders:
         return True
 
     def _add(self, event: Event, is_listed: bool, arrived: int) -> None:
-        line = self._latest.get(line_of(event))
-        if line and line.is_repeated_by(event):
-            key = line_of(event), line.first_report
-            if line.revalue(event):
-                self._revalued[key] = line.value
-            if is_listed and key in self._of_nobody:
-                self._of_nobody.remove(key)
-                ids = {"session_id": event.session_id, "visitor_id": event.visitor_id}
-                self._owners[key] = ids | {"arrived": arrived}
-        elif line and line.first_report == event.report:
-            line.value += event.value or 0.0
-        else:
-            self._latest[line_of(event)] = CountedLine.of(event)
-            if not is_listed:
-                self._of_nobody.add((line_of(event), event.report))
+        line, added = take_line(self._latest, event)
+        key, is_repeat = (line_of(event), line.first_report), added is not None
+        if added:
+            self._revalued[key] = line.value
+        if not (is_repeat or is_listed):
+            self._of_nobody.add(key)
+        elif is_repeat and is_listed and key in self._of_nobody:
+            self._of_nobody.remove(key)
+            ids = {"session_id": event.session_id, "visitor_id": event.visitor_id}
+            self._owners[key] = ids | {"arrived": arrived}
 
     def as_counted(self, event: Event) -> Event:
         """With the value, and under the ids, that the results use."""

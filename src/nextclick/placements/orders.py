@@ -5,7 +5,7 @@ import msgspec
 from nextclick.data.events import Event
 from nextclick.data.ids import id_key
 from nextclick.data.units import MINUTE
-from nextclick.runtime.orders import ORDER_WINDOW
+from nextclick.runtime.orders import ORDER_WINDOW, line_of
 
 
 def order_of(event: Event) -> int:
@@ -47,3 +47,18 @@ class CountedLine(msgspec.Struct, array_like=True, gc=False):
             return 0.0
         self.value += event.value  # a further line of that report
         return event.value
+
+
+def take_line(lines: dict[int, CountedLine], event: Event) -> tuple[CountedLine, float | None]:
+    """Take a purchase into the latest lines, by their keys, and give the one that it belongs to.
+
+    With that comes what a later report adds to the line's value, or None for the first report.
+    """
+    line = lines.get(line_of(event))
+    if line and line.is_repeated_by(event):
+        return line, line.revalue(event)
+    if line and line.first_report == event.report:
+        line.value += event.value or 0.0
+    else:
+        line = lines[line_of(event)] = CountedLine.of(event)
+    return line, None

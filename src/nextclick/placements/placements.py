@@ -16,11 +16,11 @@ from nextclick.errors import DamagedError
 from nextclick.jit import Array
 from nextclick.placements.definition import etag_of
 from nextclick.placements.experiment import PREFIX, Experiment
-from nextclick.placements.orders import CountedLine, order_of
+from nextclick.placements.orders import CountedLine, order_of, take_line
 from nextclick.placements.outliers import cap_revenue
 from nextclick.placements.robots import Robots
 from nextclick.placements.visits import NO_ROW, VISIT, Visits, by_day, without_rows
-from nextclick.runtime.orders import ORDER_WINDOW, line_of
+from nextclick.runtime.orders import ORDER_WINDOW
 from nextclick.storage.records import (
     Arrival,
     Erasure,
@@ -329,18 +329,14 @@ class Placements:
 
     def _count_line(self, event: Event, rows: list[int], credited: list[int], now: int) -> None:
         """A later report adds nothing, unless the first was of nobody in an experiment."""
-        line, value = self._lines.get(line_of(event)), event.value or 0.0
-        if line and line.is_repeated_by(event):
-            if added := line.revalue(event):
-                self.visits.add_amount("revenue", line.visits, added, now)
-                self.visits.add_amount("credited_revenue", line.credited, added, now)
-            if line.visits or line.credited:
-                return
-            value = line.value
-        elif line and line.first_report == event.report:
-            line.value += value
-        else:
-            line = self._lines[line_of(event)] = CountedLine.of(event)
+        line, added = take_line(self._lines, event)
+        if added:
+            self.visits.add_amount("revenue", line.visits, added, now)
+            self.visits.add_amount("credited_revenue", line.credited, added, now)
+        is_repeat = added is not None
+        if is_repeat and (line.visits or line.credited):
+            return
+        value = line.value if is_repeat else event.value or 0.0
         self._count_conversion(event, rows, credited, value)
         serials = self.visits.column["serial"]
         line.visits = [serials[row] for row in rows]
