@@ -42,7 +42,8 @@ def _count_figures(state: State, folder: Path, log: Log, are_lost: bool) -> None
         older = migration.older_figures(folder, log, state.cursor)
     except DamagedError:
         are_lost = True
-    state.placements = older or _counted(Placements(), log, START, state.cursor)
+    if older or not state.has_figures:
+        state.placements = older or _counted(Placements(), log, START, state.cursor)
     if are_lost:
         state.placements.recounted_at = wall_clock()
         state.unsaved, state.is_urgent = state.unsaved + 1, True

@@ -30,7 +30,7 @@ from nextclick.runtime.searcher import Searcher
 from nextclick.runtime.statements import Statements
 from nextclick.runtime.storing import base_of
 from nextclick.runtime.writer import Writer
-from nextclick.storage.log import Log
+from nextclick.storage.log import START, Log
 from nextclick.storage.model_files import Base
 from nextclick.storage.records import Erasure, Statement
 
@@ -163,6 +163,7 @@ def _is_all_later(logged: Logged, state: State) -> bool:
 def adopt(state: State, logged: Logged, log: Log) -> State:
     """For a model that was fitted elsewhere, and has yet to meet this log."""
     if _is_all_later(logged, state) or not (len(logged.events) or logged.statements):
+        state.has_figures = state.cursor == START  # it is about to count the whole log
         state.catch_up(log)  # as at the first snapshot, which so needs no second index
         return state
     fitted, events = state.writer, logged.events
