@@ -4,7 +4,7 @@ from collections import Counter, deque
 from collections.abc import Mapping, Sequence
 from itertools import groupby
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, get_args
 
 import msgspec
 
@@ -26,6 +26,7 @@ from nextclick.storage.records import (
     BulkChange,
     Erasure,
     ItemStatement,
+    KeyedEvent,
     Record,
     RobotVerdict,
     Statement,
@@ -37,6 +38,15 @@ PAUSE = 6 * HOUR  # a session's events before a pause this long are history, not
 TRACES_KEPT = 90 * DAY  # impressions, and what is left of erased events
 RECENT_RECORDS = 50_000
 _BYTES_PER_RECORD = 200
+
+# `isinstance` with a union of these classes is many times slower.
+_STATEMENTS, _EVENTS = frozenset(get_args(Statement)), frozenset([Event, KeyedEvent])
+
+
+def _runs(records: Sequence[Record]) -> list[tuple[bool, list[Any]]]:
+    """Runs of statements and of other records, in order, each after whether it is of statements."""
+    groups = groupby(records, lambda record: type(record) in _STATEMENTS)
+    return [(is_statement, list(run)) for is_statement, run in groups]
 
 
 class RecentRecords:
@@ -159,14 +169,14 @@ class State:
     def apply(self, records: Sequence[Record], end: Cursor) -> Counter[int]:
         """Take in the log up to `end`. Returns the clicks that were erased, by erased key."""
         erased: Counter[int] = Counter()
-        if any(isinstance(record, Statement) for record in records):
+        runs = _runs(records)
+        if any(is_statement for is_statement, _ in runs):
             before_waiting()
-        for is_statement, group in groupby(records, lambda record: isinstance(record, Statement)):
-            run: list[Any] = list(group)
+        for is_statement, run in runs:
             if is_statement:
                 erased.update(self._fold(run))
             else:
-                self._learn([record for record in run if isinstance(record, Event)])
+                self._learn([record for record in run if type(record) in _EVENTS])
             self.links = self.links.after(run)
             self.placements.apply(run)
         self.recent.add(self.cursor, records)

@@ -9,8 +9,10 @@ from contextlib import suppress
 from functools import partial
 from itertools import compress
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TypeAlias, TypeVar
 
+from nextclick.data.events import Event
+from nextclick.folder.erasing import reach
 from nextclick.folder.recovery import recover
 from nextclick.folder.state import State
 from nextclick.progress import notes
@@ -20,11 +22,23 @@ from nextclick.storage.records import Erasure, Impression, Record, UnavailableEr
 from nextclick.threads import BusyError, without_waiting
 
 Result = TypeVar("Result")
+_Stepped: TypeAlias = tuple[list[bool], Counter[int]]  # as `Appended.fresh` and `State.apply` give
+
+NEW, REPEATED, IGNORED = 1, 0, -1  # what becomes of a record
 
 _QUICK_RECORDS = 512
 _LATER_SECONDS = 0.02  # records that nobody waits for may wait this long for a commit to join
 _REMOTE_PATIENCE, _LOCAL_PATIENCE = 0.25, 2.0  # seconds that a query waits for a busy store
 _SETTLE_SECONDS = 0.2  # for a command that is still removing or copying the folder's files
+
+
+def _outcome(record: Record, state: State) -> int:
+    """As far as it is known before the store has looked for a repeated id."""
+    if type(record) is not Event:
+        return NEW
+    if state.ignores(record):
+        return IGNORED
+    return NEW if state.writer.orders.first_time(record) is None else REPEATED
 
 
 class Follower:
@@ -55,10 +69,15 @@ class Follower:
                 self._busy_since = 0.0
 
     def append(self, records: Sequence[Record]) -> asyncio.Future[list[int]]:
-        """Gives each record's outcome, once it is durable and the model has reached it."""
+        """Gives each record's outcome, once it is durable and the model has reached it.
+
+        That is NEW, REPEATED for an event or an order that is known, or IGNORED. An erasure's is
+        the number of clicks that it removed.
+        """
         done: asyncio.Future[list[int]] = asyncio.get_running_loop().create_future()
-        self._waiting.append((first := len(self._records), first + len(records), done))
+        start = len(self._records)
         self._records += records
+        self._waiting.append((start, len(self._records), done))
         if self._task is None:
             self._task = asyncio.create_task(self._run())
         return done
@@ -133,13 +152,37 @@ class Follower:
             await self._with_recovery([])
             self.outage = ""
             notes.info("%s is usable again.", self.log.name)
-        outcomes = await self._with_recovery(records)
-        if records and self.write_problem:
+        outcomes = [_outcome(record, self.state) for record in records]
+        places = [place for place, outcome in enumerate(outcomes) if outcome != IGNORED]
+        wanted = [records[place] for place in places]
+        fresh, erased = await self._with_recovery(wanted)
+        await self._erase_overtaken(wanted)
+        if wanted and self.write_problem:
             self.write_problem = ""
             notes.info("Writing to %s again.", self.log.name)
+        for place, record, is_fresh in zip(places, wanted, fresh, strict=True):
+            if type(record) is Erasure:
+                outcomes[place] = erased.pop(record.key, 0)
+            elif not is_fresh:
+                outcomes[place] = REPEATED
         return outcomes
 
-    async def _with_recovery(self, records: list[Record]) -> list[int]:
+    async def _erase_overtaken(self, records: list[Record]) -> None:
+        """An erasure may have passed some events or lists on their way to the log."""
+        erased, times = self.state.writer.statements.erased, dict[int, int]()
+        for record in records if erased.count else ():
+            if type(record) is Event or type(record) is Impression:
+                erased_at = erased.time_for(record)
+                if record.time <= erased_at and record.session:
+                    times[record.session] = erased_at
+        statements: list[Record] = []
+        for session, erased_at in times.items():
+            erasure = Erasure(session, erased_at)
+            statements += await self.in_thread(reach, erasure, self.state, self.log)
+        if statements:
+            await self._with_recovery(statements)
+
+    async def _with_recovery(self, records: list[Record]) -> _Stepped:
         try:
             return await self._step(records)
         except DivergedError:
@@ -154,45 +197,36 @@ class Follower:
         await self.in_thread(recover, self.state, self.log)
         self.recoveries += 1
 
-    def _write(self, commit: Callable[[], Appended], after: Cursor) -> tuple[Appended, Page | None]:
+    def _commit_and_read(
+        self, commit: Callable[[], Appended], after: Cursor
+    ) -> tuple[Appended, Page | None]:
         appended = commit()
         try:
             return appended, None if appended.is_alone else self.log.read(after)
         except DivergedError as error:  # writing them again could count them twice
             raise UnavailableError(str(error)) from None
 
-    async def _step(self, records: list[Record]) -> list[int]:
-        log, after, fresh, page = self.log, self.state.cursor, list[bool](), None
+    async def _write(self, records: list[Record]) -> tuple[list[bool], Page]:
+        """Gives which records were fresh, and the first page of all that the state now lacks."""
+        log, after = self.log, self.state.cursor
+        try:
+            commit = without_waiting(partial(log.prepare, records, after))
+        except BusyError:
+            commit = partial(log.append, records, after)
+        (fresh, end, _), page = await self.in_thread(self._commit_and_read, commit, after)
+        return fresh, page or Page(list(compress(records, fresh)), [], end, True)
+
+    async def _step(self, records: list[Record]) -> _Stepped:
+        """Log the records, if there are any, and bring the state to the end of the log."""
         if records:
-            try:
-                commit = without_waiting(partial(log.prepare, records, after))
-            except BusyError:
-                commit = partial(log.append, records, after)
-            (fresh, end, _), page = await self.in_thread(self._write, commit, after)
-            if page is None:
-                page = Page(
-                    records if all(fresh) else list(compress(records, fresh)), [], end, True
-                )
+            fresh, page = await self._write(records)
         else:
-            page = await self.in_thread(log.read, after)
+            fresh, page = [], await self.in_thread(self.log.read, self.state.cursor)
         erased = await self._apply(page)
         while not page.is_last:
-            page = await self.in_thread(log.read, page.end)
+            page = await self.in_thread(self.log.read, page.end)
             erased.update(await self._apply(page))
-        self._erase_overtaken(records)
-        if not erased:
-            return list(map(int, fresh))
-        return [
-            erased.pop(record.key, 0) if isinstance(record, Erasure) else int(is_new)
-            for record, is_new in zip(records, fresh, strict=True)
-        ]
-
-    def _erase_overtaken(self, records: list[Record]) -> None:
-        """Another process's erasure may have passed a list that was waiting to be logged."""
-        erased = self.state.writer.statements.erased
-        for shown in records:
-            if type(shown) is Impression and shown.session and shown.time <= erased.time_for(shown):
-                self._records.append(Erasure(shown.session, erased.time_for(shown)))
+        return fresh, erased
 
     async def _apply(self, page: Page) -> Counter[int]:
         apply = partial(self.state.apply, page.records, page.end)

@@ -22,7 +22,6 @@ from nextclick.folder.recovery import move_to_redis
 from nextclick.folder.refit_checks import check_retention
 from nextclick.folder.scratch import remove_leftovers
 from nextclick.folder.state import PAUSE as PAUSE
-from nextclick.folder.state import State
 from nextclick.models.spec import parse_spec
 from nextclick.placements import Placements
 from nextclick.progress import notes
@@ -47,7 +46,6 @@ from nextclick.storage.records import (
 _POLL_SECONDS = 0.1
 _MEASURE_SECONDS = 1.0
 _LATE = SECOND // 100  # an older event did not get its time from the service
-NEW, REPEATED, IGNORED = 1, 0, -1  # what becomes of a record
 _WARN_OF_RECOUNT = 7 * DAY
 _LINK_SECONDS = 0.25  # that a request waits for its link to be durable
 
@@ -61,15 +59,6 @@ class ErasureOutcome(NamedTuple):
 def _has_late_event(records: Sequence[Record]) -> bool:
     since = wall_clock() - _LATE
     return any(type(each) is Event and (each.time < since or each.order) for each in records)
-
-
-def _outcome(record: Record, state: State) -> int:
-    """As far as it is known before the store has looked for a repeated id."""
-    if type(record) is not Event:
-        return NEW
-    if state.ignores(record):
-        return IGNORED
-    return NEW if state.writer.orders.first_time(record) is None else REPEATED
 
 
 def _recount_problem(placements: Placements) -> str:
@@ -143,31 +132,13 @@ class Service:
         return self.writer.statements.next_time()
 
     async def append(self, records: Sequence[Record]) -> list[int]:
-        """Make records durable and apply them, all or none.
-
-        Gives an outcome for each: NEW, REPEATED for an event or an order that is known, or IGNORED.
-        """
+        """Make records durable and apply them, all or none. Gives `Follower.append`'s outcomes."""
         follower = self._follower
         if self._growth.refusal:
             raise UnavailableError(f"writes are refused, as {self._growth.refusal}")
         if self._is_shared and _has_late_event(records):  # another process may have erased it
             await follower.refresh()
-        state = follower.state
-        outcomes = [_outcome(record, state) for record in records]
-        wanted = [r for r, outcome in zip(records, outcomes, strict=True) if outcome != IGNORED]
-        erasures = state.writer.statements.erased.count
-        fresh = iter(await follower.append(wanted))
-        if follower.state.writer.statements.erased.count != erasures:
-            await self._erase_overtaken(wanted)
-        return [each if each == IGNORED else min(each, next(fresh)) for each in outcomes]
-
-    async def _erase_overtaken(self, records: list[Record]) -> None:
-        """An erasure may have passed some events on their way to the log."""
-        erased, searcher = self.writer.statements.erased, self.writer.searcher
-        events = [record for record in records if isinstance(record, Event)]
-        sessions = {event.session for event in events if event.time <= erased.time_for(event)}
-        for session in filter(searcher.index.knows, sessions):
-            await self.erase(session, by_visitor=False)
+        return await follower.append(records)
 
     async def link(self, session: int, visitor: int, anonymous: int, now: int) -> None:
         """Log, once, whose session this is. A store that is slow or away holds no list back."""

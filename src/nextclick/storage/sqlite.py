@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
 from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -44,15 +45,14 @@ _SLOW_KINDS = {Erasure, BulkChange}
 _HISTORIES = "SELECT name, last FROM histories ORDER BY number"
 _PRESENT = f"{_HISTORIES} DESC LIMIT 1"
 _ADD_HISTORY = "INSERT OR REPLACE INTO histories (name, last) VALUES (?, ?)"
-_INSERT = (
-    "INSERT OR IGNORE INTO events (position, session, click_id, event, visitor)"
-    " VALUES (?, ?, ?, ?, ?)"
-)
 _OF_SESSIONS_AND_VISITORS = """
     SELECT position, event FROM events WHERE session IN (
         SELECT value FROM json_each(?)
         UNION SELECT session FROM events WHERE visitor IN (SELECT value FROM json_each(?))
     )"""
+_INSERT = "INSERT OR IGNORE INTO events (position, session, click_id, event, visitor) VALUES "
+_ROW = "(?, ?, ?, ?, ?)"
+_ROWS_PER_INSERT = 64  # each number of rows is a statement, and a connection keeps 128 compiled
 _SETTINGS = (
     "synchronous = FULL",
     "fullfsync = ON",
@@ -64,10 +64,10 @@ _SETTINGS = (
 
 
 def _row(position: int, record: Record) -> tuple[Any, ...]:
+    if type(record) is Impression:
+        return position, record.session or None, None, encode(record), record.visitor or None
     if isinstance(record, Event):
         return position, record.session, record.id, encode(record), record.visitor or None
-    if isinstance(record, Impression):
-        return position, record.session or None, None, encode(record), record.visitor or None
     return position, None, None, encode(record), None
 
 
@@ -191,6 +191,15 @@ class SqliteLog(Log):
             return bool(self._probe.execute(_PRESENT).fetchall() == [cursor])
         return False
 
+    def _insert_rows(self, rows: list[tuple[Any, ...]]) -> int:
+        """Returns how many were new. A statement for each row would take half as long again."""
+        count = 0
+        for start in range(0, len(rows), _ROWS_PER_INSERT):
+            part = rows[start : start + _ROWS_PER_INSERT]
+            statement = _INSERT + ", ".join([_ROW] * len(part))
+            count += self._db.execute(statement, list(chain.from_iterable(part))).rowcount
+        return count
+
     def _put(self, positions: Sequence[int], records: Sequence[Record], erases: bool) -> list[bool]:
         """Returns whether each record was new."""
         if erases and len(records) > 1:
@@ -199,7 +208,7 @@ class SqliteLog(Log):
             keys = [(key,) for key in erasure.session_keys]
             self._db.executemany("DELETE FROM events WHERE session = ?", keys)
             self._has_traces = True
-        if self._db.executemany(_INSERT, map(_row, positions, records)).rowcount == len(records):
+        if self._insert_rows(list(map(_row, positions, records))) == len(records):
             return [True] * len(records)
         found = self._db.execute("SELECT position FROM events WHERE position >= ?", positions[:1])
         taken = {position for (position,) in found}

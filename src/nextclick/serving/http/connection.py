@@ -210,7 +210,10 @@ class Connection(asyncio.Protocol):
         try:
             while not self._is_lost:
                 if self._calls and not (self._is_backed_up or self._is_over):
-                    self._send(await self._app(self._calls[0]))
+                    reply = await self._app(self._calls[0])
+                    # All that are ready work, and then all write, which keeps the caches warm.
+                    await asyncio.sleep(0)
+                    self._send(reply)
                 else:
                     await self._change()
         finally:

@@ -1,11 +1,11 @@
 """Choosing a request's arm, and logging that it was served."""
 
+from collections import OrderedDict
 from collections.abc import Sequence
 from itertools import count
 from secrets import randbits
 
 import msgspec
-from cachetools import FIFOCache
 from starlette.exceptions import HTTPException
 from xxhash import xxh3_64_hexdigest
 
@@ -34,7 +34,7 @@ class Impressions:
     def __init__(self, service: Service) -> None:
         self._service, self._serials = service, count(randbits(62) | 1 << 62)
         self._is_shared = bool(service.settings.store) or service.settings.workers > 1
-        self._draws: FIFOCache[int, int] = FIFOCache(_DRAWS_KEPT)
+        self._draws: OrderedDict[int, int] = OrderedDict()  # oldest first
 
     def experiment(self, placement: str) -> Experiment:
         if found := self._service.placements.running.get(placement):
@@ -49,6 +49,8 @@ class Impressions:
         if arm is None:
             arm = experiment.draw(visitor or session)
         draws[session ^ salt] = draws[(visitor or session) ^ salt] = arm
+        while len(draws) > _DRAWS_KEPT:
+            draws.popitem(last=False)
         return arm
 
     def assign(
@@ -71,7 +73,9 @@ class Impressions:
         return Assignment(experiment.arms[arm], impression, must_share)
 
     async def log(self, *assignments: Assignment) -> None:
+        must_share = False
         for assignment in assignments:
             self._service.append_later(assignment.impression)
-        if any(assignment.must_share for assignment in assignments):
+            must_share |= assignment.must_share
+        if must_share:
             await self._service.flush()

@@ -1,6 +1,5 @@
 """Lists: recommending and ranking, with or without a placement."""
 
-import asyncio
 from typing import Any
 
 import msgspec
@@ -142,8 +141,6 @@ class ListRoutes:
         if not has_new_click:  # which would have carried both ids
             await self._link(asked)
         await self._count_list(asked, answer, assigned)
-        # The requests of one commit all score, then all reply, which keeps the caches warm.
-        await asyncio.sleep(0)
         return answer
 
     async def _choose_arm(self, asked: _ListCall, has_click: bool) -> Assignment | None:

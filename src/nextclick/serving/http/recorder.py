@@ -9,9 +9,10 @@ from nextclick.data.events import Event, in_order
 from nextclick.data.ids import NONE, checked_id
 from nextclick.errors import InputError
 from nextclick.runtime.orders import new_report
+from nextclick.serving.follower import IGNORED, NEW, REPEATED
 from nextclick.serving.http.messages import Accepted
 from nextclick.serving.peers import SharedMetrics
-from nextclick.serving.service import IGNORED, NEW, REPEATED, Service
+from nextclick.serving.service import Service
 from nextclick.serving.sessions import LastLists
 from nextclick.storage.records import Arrival, Record
 
