@@ -96,3 +96,12 @@ def test_a_discount_on_a_whole_order_is_shared_among_its_lines(tmp_path, files):
 def test_an_orders_discount_may_stand_on_each_of_its_lines():
     text = b"order_id,sku,price,order_discount\n1,a,30,-4\n1,b,10,-4\n2,a,30,\n"
     assert read_clicks(text).values.tolist() == [27, 9, 30]
+
+
+def test_a_line_with_an_empty_amount_is_still_a_purchase_and_is_reported():
+    events = read_clicks(b"order_id,sku,price,quantity\n1,a,,2\n1,b,5,2\n")
+    assert events.to_frame().select("event", "value").rows() == [
+        ("purchase", None),
+        ("purchase", 10),
+    ]
+    assert events.reading.remarks == ["Some purchases have no amount, so they add no revenue."]

@@ -297,6 +297,8 @@ class Collector:
         )
         if orders is not None and orders.any():
             events = self._whole_orders.given_to(events, orders)
+        if events.values is not None and np.isnan(events.values[types == PURCHASE]).any():
+            self.reading.remark("Some purchases have no amount, so they add no revenue.")
         for doubt in doubts_about(events, self.layout.columns):
             self.reading.remark(doubt)
         return with_sessions(events, self.layout, self.options)
