@@ -133,7 +133,7 @@ class Explainer:
 
 
 class _Evidence:
-    """What speaks for the items of one list. Only `_direct` gives an item more than one reason."""
+    """What speaks for the items of one list. A step gives an item one reason or none."""
 
     def __init__(self, explainer: Explainer, listing: Listing, most_direct: int) -> None:
         self._index, self._model, self._listing = explainer.index, explainer.model, listing
@@ -150,7 +150,7 @@ class _Evidence:
         if not self._clicked:
             self._clicked = _first_held(self._history["item"].tolist(), self._degrees, CLICKED)
         self._bridges = list(islice(filterfalse(self._is_seen, listing.best), LISTED))
-        self._counted: Meetings | None = None
+        self._of_clicked: Meetings | None = None
         self._names: dict[int, str] = {}
 
     def _read_history(self) -> Array:
@@ -176,10 +176,10 @@ class _Evidence:
 
     def _meetings(self) -> Meetings:
         """Those of the clicked items, which are counted on first use."""
-        if self._counted is None:
+        if self._of_clicked is None:
             items = list(dict.fromkeys(self._listing.explained + self._bridges))
-            self._counted = Meetings(self._index, self._own, self._clicked, items)
-        return self._counted
+            self._of_clicked = Meetings(self._index, self._own, self._clicked, items)
+        return self._of_clicked
 
     def _links(self, item: int) -> list[int]:
         """The clicked items that share a session with this one."""
@@ -209,6 +209,8 @@ class _Evidence:
                 yield item, Reason("again", f"Already opened in this visit{others}", count)
 
     def _earlier_visits(self, items: list[int]) -> Found:
+        if not len(self._history):
+            return
         events = np.full((len(items), 2), -1, np.int64)
         evidence.find_strongest_events(self._history, np.array(items, np.int64), events)
         for item, (kind, time) in zip(items, events.tolist(), strict=True):
@@ -217,6 +219,7 @@ class _Evidence:
                 yield item, Reason("history", f"You {_YOU_DID[kind]} {when}")
 
     def _direct(self, items: list[int]) -> Found:
+        """This step alone may give an item several: up to `most_direct`."""
         meetings = self._meetings()
         for item, source, way, count in meetings.strongest(items, self._in_cart, self._most_direct):
             yield item, self._met(meetings, source, way, count)
@@ -283,21 +286,23 @@ class _Evidence:
             if sold := self._times_sold(item):
                 yield item, Reason("sold", f"Bought {_counted(sold, 'time')} in all", sold)
 
+    def _recent(self, item: int) -> Reason | None:
+        for span, words in _SPANS if self._index.clock.timed else ():
+            if (count := evidence.count_recent(self._index.arrays, item, span)) > 2:
+                text = f"{count:,} visitors opened it in the latest {words}"
+                return Reason("recent", text, count)
+        return None
+
     def _visits(self, items: list[int]) -> Found:
-        index = self._index
         for item in items:
             degree = self._degree(item)
-            for span, words in _SPANS if index.clock.timed and degree else ():
-                if (count := evidence.count_recent(index.arrays, item, span)) > 2:
-                    text = f"{count:,} visitors opened it in the latest {words}"
-                    yield item, Reason("recent", text, count)
-                    break
-            else:
-                if not degree:
-                    yield item, Reason("none", "No visitor has opened it yet")
-                elif degree > self._times_sold(item):
-                    text = f"{_counted(degree, 'visitor')} opened it in all"
-                    yield item, Reason("popular", text, degree)
+            if not degree:
+                yield item, Reason("none", "No visitor has opened it yet")
+            elif recent := self._recent(item):
+                yield item, recent
+            elif degree > self._times_sold(item):
+                text = f"{_counted(degree, 'visitor')} opened it in all"
+                yield item, Reason("popular", text, degree)
 
     def _arrival(self, items: list[int]) -> Found:
         catalogue, ids = self._catalogue, self._ids

@@ -37,8 +37,8 @@ class _Piece(NamedTuple):
     """A word or a label as it is spelled, and the hashes of its terms."""
 
     text: str
-    whole: list[int]
-    partial: list[int] = []  # noqa: RUF012
+    whole: tuple[int, ...]
+    partial: tuple[int, ...] = ()
 
 
 @lru_cache(2048)
@@ -51,7 +51,7 @@ def _pieces_of(name: str, field: np.uint8, stored: bytes) -> list[_Piece]:
         texts = with_labels_apart(text, field).split(SEPARATOR)
     by_text = []
     for words in attribute_terms(name, field, texts):
-        terms = words.terms.tolist()
+        terms = tuple(words.terms.tolist())
         by_text.append([terms[start:end] for start, end in pairwise(words.starts.tolist())])
     return list(map(_Piece, texts, *by_text))
 

@@ -32,7 +32,7 @@ _WEIGHTS = 1e-15, 1.001  # a search needs the product of two to be above 0 in si
 
 
 def content_arrays(catalogue: Catalogue) -> dict[str, Array]:
-    """None if no item has words."""
+    """There are none if no item has words."""
     renew_content(catalogue)
     content = content_of(catalogue)
     arrays = *content.words, content.hashes, *content.vectors
