@@ -45,6 +45,18 @@ def test_together_needs_two_orders_and_follows_a_cart(model):
     assert model.recommend(["tent"], **asked).items == []
 
 
+def test_two_orders_of_one_visit_were_not_bought_together():
+    rows = [
+        (session, item, second, "purchase", None)
+        for session in ("s1", "s2")
+        for item, second in (("map", 0), ("tent", 600), ("pegs", 602), ("lamp", 1200))
+    ]
+    model = nextclick.fit(shop_frame(rows), "together")
+    assert scores(model.recommend(["tent"], fill=False)) == {"pegs": 2}
+    assert "Bought together" in str(model.explain(["tent"], "pegs"))
+    assert "Bought together" not in str(model.explain(["tent"], "lamp"))
+
+
 def test_together_finds_old_orders_behind_many_views():
     views = [(f"v{n}", "tent", 100 + n, "view", None) for n in range(2000)]
     model = nextclick.fit(shop_frame(ROWS + views), "together")
@@ -109,6 +121,8 @@ def test_sales_are_counted_alike_through_learning_erasure_and_saving(seed, tmp_p
         (f"s{draw.randrange(25)}", draw.choice("abcdefgh"), time, kind, None)
         for time, kind in zip(times, draw.choices(["view", "purchase"], k=150), strict=True)
     ]
+    for session, _, time, kind, _ in rows[::2]:  # further lines, some too late for the order
+        rows += [(session, item, time + draw.randrange(90), kind, None) for item in "ab"]
     model = nextclick.fit(shop_frame(rows[:70]), "popular")
     asked = {"goal": "purchase", "fill": False, "repeats": "allow"}
     for name in ("trending", "together"):
@@ -119,8 +133,15 @@ def test_sales_are_counted_alike_through_learning_erasure_and_saving(seed, tmp_p
         rows = [row for row in rows if row[0] != f"s{session}"]
 
     sold = [(session, item) for session, item, _, kind, _ in rows if kind == "purchase"]
-    orders = {session for session, item in sold if item == "a"}
-    shared = Counter(item for session, item in set(sold) if session in orders and item != "a")
+    lines = sorted((time, session, item) for session, item, time, kind, _ in rows if kind != "view")
+    ordered_at = {session: time for time, session, item in lines if item == "a"}
+    with_a = {
+        (session, item)
+        for time, session, item in lines
+        if session in ordered_at and abs(time - ordered_at[session]) <= 60
+    }
+    shared = Counter(item for _, item in with_a if item != "a")
+    assert max(shared.values()) >= 2
     together = scores(model.recommend(["a"], model="together", **asked))
     assert together == {item: count for item, count in shared.items() if count >= 2}
     assert Counter(scores(model.recommend([], **asked))) == Counter(item for _, item in sold)

@@ -18,6 +18,7 @@ from nextclick.index.layout import (
     session_in,
     type_of,
 )
+from nextclick.index.order_lines import last_order_of
 from nextclick.jit import Array, i64, inline, kernel, u32, u64
 from nextclick.jit.hash_table import GOLDEN, home_slot, probe_by
 from nextclick.jit.intrinsics import prefetch
@@ -65,22 +66,28 @@ def _hashed(item: int) -> int:
 
 
 @inline
-def _count_session(sought: _Sought, source: int, events: Array, stamp: int, tallies: Array) -> None:
+def _count_session(
+    index: IndexArrays, sought: _Sought, source: int, places: slice, stamp: int, tallies: Array
+) -> None:
     """`tallies[place, way]` has a count, and then the stamp of the last session in it."""
     items, slots, hits = sought
-    source_type = found = 0
+    events = index.events[places]
+    source_type = found = order_start = order_end = 0
     for at in range(len(events)):  # without a branch, which would often be mispredicted
         item = item_of(events[at])
         hits[u32(found)] = at
         found += slots[u32(home_slot(slots, _hashed(item)))] > 0
         source_type = max(source_type, type_of(events[at]) * (item == source))
+    if found and source_type == PURCHASE:
+        order_start, order_end = last_order_of(index, source, places.start, places.stop)
     for at in hits[:found]:
         item, kind = item_of(events[u32(at)]), type_of(events[u32(at)])
         held = slots[u32(_probe(slots, items, item, _hashed(item)))]
         if held:
             both, before = min(kind, source_type), item_of(events[u32(max(at - 1, 0))])
             follows = (at > 0) & (before == source) & (kind != PURCHASE)
-            for way, holds in enumerate((both == PURCHASE, both > 0, follows, True)):
+            is_in_order = (kind == PURCHASE) & (order_start <= places.start + at < order_end)
+            for way, holds in enumerate((is_in_order, both > 0, follows, True)):
                 tally = tallies[u32(held - 1), way]
                 tally[0] += holds & (tally[1] != stamp)
                 tally[1] = stamp if holds else tally[1]
@@ -100,9 +107,10 @@ def _count_meetings(
             if clicks >= SAMPLE:
                 sessions = -sessions
                 break
-            events = index.events[_events_at(index, index.items[source], depth, own)]
-            clicks, sessions = clicks + len(events), sessions + (len(events) > 0)
-            _count_session(sought, source, events, sessions, tallies[rank])
+            places = _events_at(index, index.items[source], depth, own)
+            length = places.stop - places.start
+            clicks, sessions = clicks + length, sessions + (length > 0)
+            _count_session(index, sought, source, places, sessions, tallies[rank])
         read[rank] = sessions
 
 

@@ -23,6 +23,7 @@ from nextclick.index.layout import (
     session_in,
     type_of,
 )
+from nextclick.index.order_lines import last_order_of
 from nextclick.jit import Array, by_pointer, i64, inline, inner, kernel
 from nextclick.models.base import Count, Model, Trained
 from nextclick.retrieval.engine import Needs
@@ -46,10 +47,10 @@ class TogetherParameters(NamedTuple):
 
 
 class Together(Model, frozen=True):
-    """Counts the sessions that bought both an item and the current one, or one of the cart.
+    """Counts the orders that hold both an item and the current one, or one of the cart.
 
     Attributes:
-        orders: In how many sessions two items must have been bought together.
+        orders: In how many sessions' orders two items must have been bought together.
         reads: About how many events a list reads, from the latest sessions back.
     """
 
@@ -91,7 +92,7 @@ def _list_purchases(index: IndexArrays, purchases: Array) -> int:
 def _count_order(
     model: TogetherParameters, index: IndexArrays, number: int, source: int, before: int
 ) -> int:
-    """Count a session's purchases if the source is among them, and return the reads that it took.
+    """Count the lines of a session's order of the source, and return the reads that it took.
 
     Unless `before` is NONE, the session must have met the source before that click.
     """
@@ -102,7 +103,8 @@ def _count_order(
             first = min(first, at)
             is_bought |= type_of(index.events[at]) == PURCHASE
     if is_bought and (before == NONE or precedes(index, i64(index.click_numbers[first]), before)):
-        for event in index.events[start : start + length]:
+        order_start, order_end = last_order_of(index, source, start, start + length)
+        for event in index.events[order_start:order_end]:
             item = item_of(event)
             if type_of(event) == PURCHASE and model.counted_in[item] != number + 1:
                 model.counted_in[item] = number + 1
