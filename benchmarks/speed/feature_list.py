@@ -14,6 +14,7 @@ from speed.installs import Client
 
 ORIGIN = "https://shop.example"
 PAGE_PLACEMENTS = "together", "similar", "product", "recent"
+CUSTOMERS = 1000
 CANDIDATES = list(range(1, 201))
 RULES = {
     "where": {"price": {"max": 100}},
@@ -212,6 +213,9 @@ def events(shop: Shop) -> list[Feature]:
 
 def files(shop: Shop) -> list[Feature]:
     model, output = shop.model, shop.folder / "lists.parquet"
+    visitors = pl.read_parquet(shop.log, columns=["visitor_id"]).drop_nulls()
+    customers = shop.folder / "customers.csv"
+    visitors.unique(maintain_order=True).tail(CUSTOMERS).write_csv(customers)
     return [
         Feature(
             "Exporting a list for each item",
@@ -219,9 +223,9 @@ def files(shop: Shop) -> list[Feature]:
             command="export model -o lists.parquet",
         ),
         Feature(
-            "Exporting a list for each visitor",
-            lambda _: model.export(output, visitors=shop.log),
-            command="export model --visitors log.parquet -o lists.parquet",
+            f"Exporting the lists of {CUSTOMERS:,} customers",
+            lambda _: model.export(output, visitors=customers),
+            command="export model --visitors customers.csv -o lists.parquet",
         ),
         Feature("Exporting the audit trail", command="export model --impressions -o shown.parquet"),
         Feature("Exporting the logged events", command="export model --clicks -o logged.parquet"),

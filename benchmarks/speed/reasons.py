@@ -9,10 +9,13 @@ import nextclick
 from speed.bench import SHOPS, Bench, latest_visits
 from speed.figures import Figures, Table, duration, seconds_each
 
+_QUICK_TO_TRAIN = "blend:examples=30000"  # a list takes as long as with more
+
 
 def explaining(shop: str) -> Iterator[Figures]:
     log = Path(shop, "log.parquet")
-    model, visits = nextclick.fit(log, items=Path(shop, "feed.csv")), list(latest_visits(log, 500))
+    model = nextclick.fit(log, _QUICK_TO_TRAIN, items=Path(shop, "feed.csv"))
+    visits = list(latest_visits(log, 500))
 
     def ask(visit: Any, explain: bool) -> None:
         _, events, visitor = visit
