@@ -3,12 +3,13 @@
 import json
 import resource
 import socket
+import struct
 from contextlib import ExitStack, suppress
 from datetime import UTC
 from email.utils import parsedate_to_datetime
 from functools import partial
 from http.client import parse_headers
-from itertools import pairwise
+from itertools import pairwise, product
 from random import Random
 
 import pytest
@@ -129,6 +130,48 @@ def test_replies_keep_the_order_of_requests_however_those_are_cut(server, connec
             server.http.get("/healthz")  # so that the part is read by itself
         with connection.makefile("rb") as stream:
             assert [len(json.loads(read_reply(stream)[2])["items"]) for _ in queries] == lengths
+
+
+def test_any_number_of_offers_to_upgrade_are_passed_over(server, connect):
+    offer = PROBE.replace(b"\r\n\r\n", b"\r\nconnection: upgrade\r\nupgrade: h2c\r\n\r\n")
+    with connect(server, offer * 2000).makefile("rb") as stream:
+        assert {read_reply(stream)[0] for _ in range(2000)} == {200}
+
+
+def test_the_forms_of_an_address_and_of_a_body(server, connect):
+    chunked = b"transfer-encoding: chunked\r\n\r\n1\r\n{\r\n1;x=y\r\n}\r\n0\r\nhost: other\r\n\r\n"
+    for status, sent in (
+        (200, PROBE.replace(b"/healthz", b"http://localhost/healthz?a=b")),
+        (200, PROBE.replace(b"/healthz", b"http://localhost")),
+        (200, PROBE.replace(b"/healthz", b"/%68ealthz")),
+        (404, PROBE.replace(b"GET /healthz", b"OPTIONS *")),
+        (200, b"POST /v1/recommend HTTP/1.1\r\nhost: localhost\r\n" + chunked),
+    ):
+        assert status_of(connect(server, sent)) == status, sent
+
+
+def test_a_client_that_has_stopped_sending_gets_its_replies(server, connect):
+    for count in (1, 3):
+        connection = connect(server, post(b'{"session_id": "s", "click": "a"}') * count)
+        connection.shutdown(socket.SHUT_WR)
+        with connection.makefile("rb") as stream:
+            assert [read_reply(stream)[0] for _ in range(count)] == [200] * count
+            assert stream.read() == b""
+
+
+def test_a_client_may_leave_at_any_byte(server, connect):
+    sent = post(b'{"session_id": "s", "click": "cut"}', b"connection: close")
+    for end, resets in product(range(len(sent)), (False, True)):
+        with connect(server, sent[:end]) as connection:
+            connection.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", resets, 0))
+    for _ in range(20):
+        with connect(server, sent.replace(b"cut", b"all")) as connection:
+            connection.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
+    connect(server, sent.replace(b"cut", b"end")).close()
+    wait_for(lambda: "end" in nextclick.load(server.folder))
+    server.process.terminate()
+    assert server.process.wait(120) == 0
+    assert "cut" not in nextclick.load(server.folder) and "Traceback" not in server.notes
 
 
 def test_a_client_that_reads_late_gets_every_reply(server, connect):

@@ -88,6 +88,13 @@ class Connection(asyncio.Protocol):
         self._regulate()
         self._wake()
 
+    def eof_received(self) -> bool:
+        """Gives whether to stay open, as a client that has stopped sending may still read."""
+        if self._calls and self._calls[-1].is_whole:
+            self._calls[-1].keeps_alive = False
+            return True
+        return False
+
     def pause_writing(self) -> None:
         self._is_backed_up = True
 
@@ -110,27 +117,27 @@ class Connection(asyncio.Protocol):
 
     def _parse(self, data: bytes) -> None:
         is_valid = True
-        try:
-            self._parser.feed_data(data)
-        except httptools.HttpParserUpgrade as stop:
-            is_valid = self._parse_without_upgrade(data[stop.args[0] :])
-        except httptools.HttpParserError:
-            is_valid = False
+        while is_valid:
+            try:
+                self._parser.feed_data(data)
+                break
+            except httptools.HttpParserUpgrade as stop:
+                is_valid = b"upgrade" in dict(self._lines)  # or it is a CONNECT
+                data = self._head_without_upgrade() + data[stop.args[0] :]
+                self._start_parser()
+            except httptools.HttpParserError:
+                is_valid = False
         if self._head_size > MAX_HEAD or self._unparsed > MAX_HEAD:
             self._end_with(_refusal(431, f"the address and headers are over {MAX_HEAD:,} bytes"))
         elif not is_valid:
             self._end_with(_refusal(400, "the request is not valid HTTP"))
 
-    def _parse_without_upgrade(self, rest: bytes) -> bool:
+    def _head_without_upgrade(self) -> bytes:
         """The parser stops at any offer to upgrade, so it gets the request again without one."""
-        lines = [b"%s: %s\r\n" % line for line in self._lines if line[0] != b"upgrade"]
-        if len(lines) == len(self._lines):
-            return False
         method, version = self._parser.get_method(), self._parser.get_http_version().encode()
         first = b"%s %s HTTP/%s\r\n" % (method, self._url, version)
-        self._start_parser()
-        self._parse(b"".join([first, *lines, b"\r\n", rest]))
-        return True
+        lines = [b"%s: %s\r\n" % line for line in self._lines if line[0] != b"upgrade"]
+        return b"".join([first, *lines, b"\r\n"])
 
     def on_message_begin(self) -> None:
         self._url, self._head_size, self._is_inside = b"", 0, True
@@ -154,7 +161,7 @@ class Connection(asyncio.Protocol):
         address = httptools.parse_url(self._url)
         call = Call(
             parser.get_method().decode(),
-            unquote(address.path.decode("ascii")),
+            unquote((address.path or b"/").decode("ascii")),
             address.query or b"",
             lines,
             dict(lines),
@@ -244,6 +251,7 @@ class Connection(asyncio.Protocol):
             self._transport.write(last)
             self._transport.write_eof()
             self._transport.resume_reading()
+            self._start_clock()  # for the client to read it
             self._loop.call_later(_LINGER_SECONDS, self._transport.close)
 
     def stop(self) -> None:
