@@ -40,6 +40,13 @@ def test_a_view_is_a_hit_in_any_list_since_the_last_one():
     assert lists.take_hits(1, "7") == {}
 
 
+def test_a_hit_needs_the_whole_id():
+    lists, ids = LastLists(), ["a,b", 'c"', "d\ne", "f\\", "é", 2**63, -1]
+    for item in [*ids, str(2**63), "a", "c", "d", "f", "e", 1]:
+        lists.add(1, "", ids)
+        assert lists.take_hits(1, item) == {"": str(item) in map(str, ids)}
+
+
 def test_the_latest_lists_are_kept_when_a_session_gets_many():
     lists = LastLists()
     for number in range(100):

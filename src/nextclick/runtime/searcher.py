@@ -1,6 +1,6 @@
 """Making lists with one model on one index, from many threads."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from copy import copy
 from typing import TypeAlias
 
@@ -20,10 +20,11 @@ from nextclick.retrieval.engine import (
     FILL_HALF_LIFE,
     Lists,
     Request,
+    new_lists,
 )
 from nextclick.retrieval.filter_cache import FilterCache
 from nextclick.retrieval.options import MAX_CART, ListOptions
-from nextclick.retrieval.query import IN_CART
+from nextclick.retrieval.query import IN_CART, QUERY
 from nextclick.retrieval.replay import Cases, answer_live
 from nextclick.runtime.cap_limits import CapLimits
 from nextclick.runtime.ranking import Ranking
@@ -158,6 +159,30 @@ class Searcher:
     def recommend(self, user: UserContext, options: ListOptions) -> Recommendations:
         return self._list(user, options, self.request(options), None)
 
+    def recommend_each(
+        self, users: Sequence[UserContext], options: ListOptions
+    ) -> list[Recommendations]:
+        """`recommend` for a few users in one call of the kernel, which gives no reasons."""
+        request, workspace, index = self.request(options), self._take_workspace(), self.index
+        clicks, queries, lists = list[int](), [], new_lists(len(users), request.n)
+        try:
+            index.lock.acquire_read()
+            try:
+                for user in users:
+                    start = len(clicks)
+                    clicks += self._clicks_for(user, workspace).tolist()
+                    queries.append((start, len(clicks), user.session, user.visitor))
+                asked = np.array(clicks, np.uint32), np.array(queries, QUERY)
+                workspace.answer(workspace.engine_for(request), request, *asked, lists)
+                ids, name = index.vocabulary.ids, self.model.name
+                rows = zip(lists.items.tolist(), lists.scores, lists.counts.tolist(), strict=True)
+                found = [read_row(row, ids, name, request) for row in rows]
+            finally:
+                index.lock.release_read()
+        finally:
+            self._idle.append(workspace)
+        return [self._with_note_and_fields(each, options) for each in found]
+
     def rank(
         self, user: UserContext, candidates: Iterable[Id], options: ListOptions
     ) -> Recommendations:
@@ -193,6 +218,11 @@ class Searcher:
                 index.lock.release_read()
         finally:
             self._idle.append(workspace)
+        return self._with_note_and_fields(found, options)
+
+    def _with_note_and_fields(
+        self, found: Recommendations, options: ListOptions
+    ) -> Recommendations:
         if options.goal != "view":
             found = msgspec.structs.replace(found, note=self.note_on(options))
         if options.fields is not None:

@@ -4,7 +4,7 @@ import mmap
 import struct
 from array import array
 from collections import deque
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from zlib import crc32
 
 import msgspec
@@ -19,6 +19,7 @@ _HEADER = struct.Struct("qH")  # a slot's session, and the size of its lists
 
 _Lists = list[tuple[str, bytes]]  # each one's placement, and its items' checksums
 _encode, _decode = msgspec.msgpack.Encoder().encode, msgspec.msgpack.Decoder(_Lists).decode
+_json_lines = msgspec.json.Encoder().encode_lines
 
 
 class OpenSessions:
@@ -67,9 +68,10 @@ def empty_last_lists() -> bytes:
     return bytes(_SLOTS * _SLOT_BYTES)
 
 
-def _checksums(items: Iterable[Id]) -> "array[int]":
-    """They are alike in every process, and for 7 and "7"."""
-    return array("I", [crc32(str(item).encode()) for item in items])
+def _checksums(items: Sequence[Id]) -> bytes:
+    """They are alike in every process, and for 7 and "7". JSON spells ids faster than `str`."""
+    texts = _json_lines(items).replace(b'"', b"").splitlines()
+    return array("I", list(map(crc32, texts))).tobytes()
 
 
 def _slot_of(session: int) -> int:
@@ -98,7 +100,7 @@ class LastLists:
             return []
 
     def add(self, session: int, placement: str, items: Sequence[Id]) -> None:
-        lists = [*self._read(session), (placement, _checksums(items[:_PLACES_KEPT]).tobytes())]
+        lists = [*self._read(session), (placement, _checksums(items[:_PLACES_KEPT]))]
         content = _encode(lists)
         while _HEADER.size + len(content) > _SLOT_BYTES:
             del lists[0]
@@ -109,7 +111,7 @@ class LastLists:
     def take_hits(self, session: int, item: Id) -> dict[str, bool]:
         """For each placement that gave the session a list, whether the item was in it."""
         hits: dict[str, bool] = {}
-        wanted = _checksums([item]).tobytes()
+        wanted = _checksums([item])
         for placement, listed in self._read(session):
             hits[placement] = hits.get(placement, False) or wanted in listed
         self.erase(session)

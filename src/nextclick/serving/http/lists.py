@@ -33,7 +33,7 @@ def _user(query: ListQuery) -> UserContext:
     session, visitor = keys_of(query.session_id, query.visitor_id) if query.consent else (0, 0)
     if query.items is None and session:
         return UserContext(
-            (), query.cart, session, visitor, PAUSE if query.session_id is not None else IDLE
+            [], query.cart, session, visitor, PAUSE if query.session_id is not None else IDLE
         )
     events: list[Any] = query.items or []
     if query.click is not None and list in map(type, events):  # refuse before it is recorded
