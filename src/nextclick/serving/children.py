@@ -14,10 +14,14 @@ Child: TypeAlias = subprocess.Popen[bytes]
 
 
 def start_child(module: str, order: object, descriptors: Sequence[int] = ()) -> Child:
-    """The event loop's own way would fork, which stalls a large process and takes its locks."""
+    """The event loop's own way would fork, which stalls a large process and takes its locks.
+
+    A group of its own keeps Ctrl-C from the child. A session of its own would also give it a share
+    of the processors equal to the service's, as Linux then ignores `nice` between them.
+    """
     command, pipe = [sys.executable, "-P", "-m", module], subprocess.PIPE
     child = subprocess.Popen(
-        command, 0, stdin=pipe, stdout=pipe, pass_fds=descriptors, start_new_session=True
+        command, 0, stdin=pipe, stdout=pipe, pass_fds=descriptors, process_group=0
     )
     assert child.stdin is not None
     child.stdin.write(msgspec.json.encode(order) + b"\n")  # `ps` would show its keys
