@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from nextclick.jit import internals
 from nextclick.jit.cache import KernelFiles
+from nextclick.jit.signatures import signature_of
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 Array: TypeAlias = NDArray[Any]
@@ -59,4 +60,4 @@ def bind(function: Function, *example: object) -> Function:
 
     Calling it skips Numba's search by argument types, which takes longer than a query.
     """
-    return cast(Function, cast(Any, function).compile(tuple(map(numba.typeof, example))))
+    return cast(Function, cast(Any, function).compile(signature_of(example)))

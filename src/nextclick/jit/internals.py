@@ -17,6 +17,8 @@ import numba
 from numba.core import caching, callconv, cgutils, codegen, compiler, compiler_lock
 from numba.extending import intrinsic
 
+from nextclick.jit.signatures import signature_of
+
 # What this file overrides or calls without Numba's promise. A test checks that each still exists.
 PRIVATE_PARTS = {
     codegen.JITCodeLibrary: (
@@ -57,7 +59,7 @@ def array_from_parts(context: Any, builder: Any, kind: Any, data: Any, shape: li
 
 def address_of(kernel: Any, *example: object) -> int:
     """Where a kernel's code is, for arguments typed exactly like `example`."""
-    kinds = tuple(map(numba.typeof, example))
+    kinds = signature_of(example)
     kernel.compile(kinds)
     compiled = kernel.overloads[kinds]
     return int(compiled.library.get_pointer_to_function(compiled.fndesc.llvm_func_name))
