@@ -47,6 +47,19 @@ def test_each_request_of_a_commit_gets_its_own_outcomes(quick_folder):
     assert logged(quick_folder) == [kept]
 
 
+def test_a_request_that_is_a_few_steps_behind_shares_the_commit(quick_folder, monkeypatch):
+    monkeypatch.setattr("nextclick.serving.follower._JOIN_SECONDS", 3600)
+
+    async def steps(follower):
+        first = follower.append([Event("first", "a", wall_clock())])
+        for _ in range(3):
+            await asyncio.sleep(0)
+        await asyncio.gather(first, follower.append([Event("second", "a", wall_clock())]))
+        assert [len(records) for _, records in follower.state.recent.batches] == [2]
+
+    follow(quick_folder, steps)
+
+
 @pytest.mark.parametrize("by_visitor", [False, True])
 def test_what_an_erasure_overtook_is_gone_before_the_reply(quick_folder, by_visitor):
     async def steps(follower):

@@ -4,9 +4,8 @@ import asyncio
 import time
 from collections import Counter
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from functools import partial
+from functools import cached_property, partial
 from itertools import compress
 from pathlib import Path
 from typing import Any, TypeAlias, TypeVar
@@ -16,6 +15,7 @@ from nextclick.folder.erasing import reach
 from nextclick.folder.recovery import recover
 from nextclick.folder.state import State
 from nextclick.progress import notes
+from nextclick.serving.scheduling import SerialThread
 from nextclick.storage.log import Appended, Cursor, DivergedError, Log, Page, UnreachableError
 from nextclick.storage.model_files import stamp_of
 from nextclick.storage.records import Erasure, Impression, Record, UnavailableError
@@ -27,6 +27,8 @@ _Stepped: TypeAlias = tuple[list[bool], Counter[int]]  # as `Appended.fresh` and
 NEW, REPEATED, IGNORED = 1, 0, -1  # what becomes of a record
 
 _QUICK_RECORDS = 512
+# Turns of the event loop, from one commit's end until its clients' next requests have been read.
+_JOIN_TURNS, _JOIN_SECONDS = 8, 0.003
 _LATER_SECONDS = 0.02  # records that nobody waits for may wait this long for a commit to join
 _REMOTE_PATIENCE, _LOCAL_PATIENCE = 0.25, 2.0  # seconds that a query waits for a busy store
 _SETTLE_SECONDS = 0.2  # for a command that is still removing or copying the folder's files
@@ -41,6 +43,15 @@ def _outcome(record: Record, state: State) -> int:
     return NEW if state.writer.orders.first_time(record) is None else REPEATED
 
 
+async def _let_others_join() -> None:
+    """A commit costs as much as five requests, so those that are on their way get to share it."""
+    deadline = time.monotonic() + _JOIN_SECONDS
+    for _ in range(_JOIN_TURNS):
+        await asyncio.sleep(0)
+        if time.monotonic() > deadline:
+            break
+
+
 class Follower:
     """It runs on the event loop. Requests that arrive during one commit share the next."""
 
@@ -49,15 +60,20 @@ class Follower:
         self.lock = asyncio.Lock()  # its holder may use the log, and change the state
         self.outage = self.write_problem = ""  # why the log cannot be followed, or written
         self.failures = self.recoveries = 0
-        self._thread = ThreadPoolExecutor(1)
+        self._thread = SerialThread()
         self._records: list[Record] = []
         self._waiting: list[tuple[int, int, asyncio.Future[list[int]]]] = []  # parts of those
         self._task: asyncio.Task[None] | None = None
         self._timer: asyncio.TimerHandle | None = None
         self._busy_since = 0.0
 
+    @cached_property
+    def _loop(self) -> asyncio.AbstractEventLoop:
+        """Asking for it takes a system call. A follower may be made in another thread."""
+        return asyncio.get_running_loop()
+
     def in_thread(self, work: Callable[..., Result], *arguments: Any) -> asyncio.Future[Result]:
-        return asyncio.get_running_loop().run_in_executor(self._thread, work, *arguments)
+        return self._thread.submit(partial(work, *arguments))
 
     async def wait_for(self, work: Callable[..., None], *arguments: Any) -> None:
         """Use the log in between commits."""
@@ -74,7 +90,7 @@ class Follower:
         That is NEW, REPEATED for an event or an order that is known, or IGNORED. An erasure's is
         the number of clicks that it removed.
         """
-        done: asyncio.Future[list[int]] = asyncio.get_running_loop().create_future()
+        done: asyncio.Future[list[int]] = self._loop.create_future()
         start = len(self._records)
         self._records += records
         self._waiting.append((start, len(self._records), done))
@@ -85,7 +101,7 @@ class Follower:
     def append_later(self, impression: Impression) -> None:
         self._records.append(impression)
         if self._timer is None:
-            self._timer = asyncio.get_running_loop().call_later(_LATER_SECONDS, self._wake)
+            self._timer = self._loop.call_later(_LATER_SECONDS, self._wake)
 
     def _wake(self) -> None:
         self._timer = None
@@ -110,6 +126,8 @@ class Follower:
 
     async def _run(self) -> None:
         while self._waiting or self._records:
+            if self._records:
+                await _let_others_join()
             async with self.lock:
                 records, waiting = self._records, self._waiting
                 self._records, self._waiting = [], []
@@ -240,5 +258,5 @@ class Follower:
             await self.flush()
         if self._task is not None:
             await self._task
-        self._thread.shutdown()
+        self._thread.close()
         self.log.close()

@@ -88,10 +88,9 @@ class LastLists:
     def __init__(self, descriptor: int = PRIVATE_MEMORY) -> None:
         self._memory = mmap.mmap(descriptor, _SLOTS * _SLOT_BYTES)
 
-    def _read(self, session: int) -> _Lists:
-        slot = _slot_of(session)
+    def _read(self, slot: int, session: int) -> _Lists:
         owner, size = _HEADER.unpack_from(self._memory, slot)
-        if owner != session:
+        if owner != session or not size:
             return []
         start = slot + _HEADER.size
         try:
@@ -100,21 +99,26 @@ class LastLists:
             return []
 
     def add(self, session: int, placement: str, items: Sequence[Id]) -> None:
-        lists = [*self._read(session), (placement, _checksums(items[:_PLACES_KEPT]))]
+        slot = _slot_of(session)
+        lists = self._read(slot, session)
+        lists.append((placement, _checksums(items[:_PLACES_KEPT])))
         content = _encode(lists)
         while _HEADER.size + len(content) > _SLOT_BYTES:
             del lists[0]
             content = _encode(lists)
-        slot, content = _slot_of(session), _HEADER.pack(session, len(content)) + content
+        content = _HEADER.pack(session, len(content)) + content
         self._memory[slot : slot + len(content)] = content
 
     def take_hits(self, session: int, item: Id) -> dict[str, bool]:
         """For each placement that gave the session a list, whether the item was in it."""
+        slot = _slot_of(session)
+        lists = self._read(slot, session)
         hits: dict[str, bool] = {}
-        wanted = _checksums([item])
-        for placement, listed in self._read(session):
-            hits[placement] = hits.get(placement, False) or wanted in listed
-        self.erase(session)
+        if lists:
+            _HEADER.pack_into(self._memory, slot, session, 0)
+            wanted = _checksums([item])
+            for placement, listed in lists:
+                hits[placement] = hits.get(placement, False) or wanted in listed
         return hits
 
     def erase(self, session: int) -> None:

@@ -217,10 +217,9 @@ class Connection(asyncio.Protocol):
         try:
             while not self._is_lost:
                 if self._calls and not (self._is_backed_up or self._is_over):
-                    reply = await self._app(self._calls[0])
-                    # All that are ready work, and then all write, which keeps the caches warm.
-                    await asyncio.sleep(0)
-                    self._send(reply)
+                    self._send(await self._app(self._calls[0]))
+                    if self._calls:  # other connections come before this one's next request
+                        await asyncio.sleep(0)
                 else:
                     await self._change()
         finally:

@@ -67,11 +67,12 @@ class Recorder:
 
     def _count(self, events: list[Event], sessions: list[int], outcomes: list[int]) -> None:
         period, hour = self._metrics.period(), self._metrics.tracking.current()
-        catalogue, robots = self._service.writer.catalogue, self._service.writer.statements.robots
-        period.clicks += outcomes.count(NEW)
+        writer = self._service.writer
+        catalogue, robots = writer.catalogue, writer.statements.robots
         for event, session, outcome in zip(events, sessions, outcomes, strict=True):
             if outcome != NEW:
                 continue
+            period.clicks += 1
             if robots and event.visitor in robots:
                 hour.robot_events += 1
                 continue
