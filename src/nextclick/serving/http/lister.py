@@ -83,11 +83,13 @@ class Lister:
             return searcher.recommend(user, options)
         return searcher.rank(user, candidates, options)
 
+    def _find_each(self, users: list[UserContext], options: ListOptions) -> list[Recommendations]:
+        if len(users) == 1:
+            return [self._find_one(users[0], options, None)]
+        return self._searcher_for_lists(options).recommend_each(users, options)
+
     async def _find_batch(self, key: bytes, options: ListOptions) -> list[Recommendations]:
-        users = self._batches.pop(key).users
-        return without_waiting(
-            lambda: self._searcher_for_lists(options).recommend_each(users, options)
-        )
+        return without_waiting(partial(self._find_each, self._batches.pop(key).users, options))
 
     def _batch_for(self, options: ListOptions) -> _Batch:
         """Lists that are made in a row find the kernel in the processor's caches."""

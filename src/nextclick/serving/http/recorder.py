@@ -1,6 +1,7 @@
 """Recording events for any route, and counting them in the metrics."""
 
 from collections.abc import Sequence
+from itertools import repeat
 
 from starlette.exceptions import HTTPException
 
@@ -59,7 +60,7 @@ class Recorder:
         if not self._open_sessions.admit(sessions, now):
             message = f"{self._open_sessions.limit:,} sessions are open; raise --max-open-sessions"
             raise HTTPException(429, message, {"Retry-After": "60"})
-        if self._service.placements.running and any(_is_late(event, now) for event in events):
+        if any(map(_is_late, events, repeat(now))) and self._service.placements.running:
             first = [*first, Arrival(now)]
         outcomes = (await self._service.append([*first, *events]))[len(first) :]
         self._count(events, sessions, outcomes)
