@@ -12,7 +12,7 @@ from nextclick.progress import notes
 from nextclick.serving.settings import Settings
 from nextclick.storage import sqlite
 from nextclick.storage.log import Log
-from nextclick.storage.model_files import PREVIOUS
+from nextclick.storage.model_files import PREVIOUS, stamp_of
 
 MB = 1_000_000
 WARNING_SHARE = 0.8
@@ -52,6 +52,11 @@ def _bytes_in(folder: Path, pattern: str) -> int:
     return total
 
 
+def _model_bytes(folder: Path) -> int:
+    """Without the files of a snapshot that is being written."""
+    return _bytes_in(folder, f"{stamp_of(folder)}.*.npy")
+
+
 class Growth:
     """`refusal` says why writes must stop, and `warnings` what will soon stop them."""
 
@@ -65,10 +70,10 @@ class Growth:
 
     def measure(self, log: Log, unsaved: int) -> None:
         folder, settings = self._folder, self._settings
-        model = _bytes_in(folder, "*.npy") + unsaved * _BYTES_PER_RECORD
+        model = _model_bytes(folder) + unsaved * _BYTES_PER_RECORD
         self._log_bytes, store_limit = log.size()
         local = 0 if log.is_remote else self._log_bytes
-        used = model + _bytes_in(folder / PREVIOUS, "*.npy") + local
+        used = model + _model_bytes(folder / PREVIOUS) + local
         reusable = max(_bytes_in(folder, sqlite.FILE) - local, 0)  # pages that retention freed
         free = shutil.disk_usage(folder).free + reusable - _SPARE_DISK - _COPIES_ON_DISK * model
         disk = min(used + free, round((settings.max_disk_mb or 1e12) * MB))
