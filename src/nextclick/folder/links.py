@@ -53,5 +53,7 @@ class Links:
 
     def of_sessions(self, held: Array, since: int) -> "Links":
         """Those of the sessions with these keys, and those made from this time on."""
-        links = self.to_array()
-        return Links(links[np.isin(links["session"], held) | (links["time"] >= since)])
+        links, held = self.to_array(), np.sort(held)  # `isin` hashes them, 100 times more slowly
+        sessions = links["session"]
+        is_held = held.searchsorted(sessions) < held.searchsorted(sessions, "right")
+        return Links(links[is_held | (links["time"] >= since)])
