@@ -32,6 +32,23 @@ _PAUSE = 60 * DAY
 _ROWS = 128  # queries recorded at a time
 
 
+class _Collected:
+    """One task's examples. They grow in place, as joining their parts would double the peak."""
+
+    def __init__(self) -> None:
+        self._columns = [bytearray() for _ in Examples._fields]
+
+    def add(self, part: Examples) -> None:
+        self._latest = part
+        for column, values in zip(self._columns, part, strict=True):
+            column.extend(values.tobytes())
+
+    def examples(self) -> Examples:
+        pairs = zip(self._columns, self._latest, strict=True)
+        arrays = (np.frombuffer(c, like.dtype).reshape(-1, *like.shape[1:]) for c, like in pairs)
+        return Examples(*arrays)
+
+
 class _Recorder:
     """Runs one task's queries through the serving kernel, and keeps what its ranker would see."""
 
@@ -42,6 +59,7 @@ class _Recorder:
         prepared: Trained,
         task: int,
         random: np.random.Generator,
+        collected: _Collected,
     ) -> None:
         parameters = model.parameters(index, prepared, _ROWS)
         needs = model.needs(query_window(index))
@@ -57,7 +75,7 @@ class _Recorder:
         self._requests = [Request(1, repeats, False, everything, goal) for repeats in policies]
         self._size = self._recording.size[0]
         self._lists, self._targets = new_lists(_ROWS, 1), np.zeros(_ROWS, np.uint32)
-        self._parts: list[Examples] = []
+        self._collected = collected
 
     def ask(self, cases: Cases, first: int, end: int) -> None:
         for request in self._requests:
@@ -70,16 +88,12 @@ class _Recorder:
             self._targets[used : used + first - part.start] = cases.targets[part]
             self._answer(self._engine, request, cases.clicks, cases.queries[part], self._lists)
             if self._size["used"] == _ROWS:
-                self._flush()
+                self.flush()
 
-    def _flush(self) -> None:
+    def flush(self) -> None:
         targets = self._targets[: self._size["used"]]
-        self._parts.append(examples_from(self._recording, targets, self._linear, self._random))
+        self._collected.add(examples_from(self._recording, targets, self._linear, self._random))
         self._size["used"] = 0
-
-    def examples(self) -> list[Examples]:
-        self._flush()
-        return self._parts
 
 
 def _sample(cases: Cases, most: int, random: np.random.Generator) -> Cases:
@@ -140,12 +154,14 @@ def collect(
     # comes after such a pause, so that the ranker learns what to do then.
     ends = stage_starts(len(records))
     records["time"][ends[-2] :] += _PAUSE
-    parts: dict[int, list[Examples]] = {task: [] for task in tasks}
+    collected = {task: _Collected() for task in tasks}
     for first, end in pairwise(ends):
         start = min(first + 20, end) if first == ends[-2] else first
         index.learn_all(records[done:start])
         arrays = next(prepared)
-        recorders = {task: _Recorder(index, model, arrays, task, random) for task in tasks}
+        recorders = {
+            task: _Recorder(index, model, arrays, task, random, collected[task]) for task in tasks
+        }
         index.compile_learning()
         live: list[tuple[int, _Recorder, Cases, int]] = []
         for task, cases in by_task.items():
@@ -159,9 +175,7 @@ def collect(
         live.sort(key=itemgetter(0))
         rows = np.array([row for row, *_ in live], np.int64)
         done = replay(records, rows, index.learn_all, partial(_ask_one, live), start)
-        for task, recorder in recorders.items():
-            parts[task] += recorder.examples()
+        for recorder in recorders.values():
+            recorder.flush()
         advance(end - first)
-    return {
-        task: Examples(*map(np.concatenate, zip(*parts.pop(task), strict=True))) for task in tasks
-    }
+    return {task: collected[task].examples() for task in tasks}
