@@ -286,7 +286,7 @@ def _open_arrays(
 ) -> dict[str, np.memmap]:
     files = [manifest.file(folder, name) for name in names]
     checksums = [manifest.arrays[name] for name in names]
-    with ThreadPoolExecutor(4) as pool:
+    with ThreadPoolExecutor(1 if copies else 4) as pool:  # a service leaves cores for its queries
         files = list(pool.map(partial(_checked_file, copies=copies), files, checksums))
     return dict(zip(names, map(_open_array, files), strict=True))
 
