@@ -81,7 +81,7 @@ def through_snapshot(install: Install, folder: Path) -> Figures:
         ThreadPoolExecutor(3) as pool,
     ):
         asker, clicker = Client(server), Client(server)
-        at_rest, started = memory.proportional(server.pid), perf_counter()
+        at_rest, started = memory.resident(server.pid), perf_counter()
 
         def ask(number: int) -> float:
             body = {"items": sessions[number % len(sessions)]}
