@@ -28,7 +28,7 @@ NEW, REPEATED, IGNORED = 1, 0, -1  # what becomes of a record
 
 _QUICK_RECORDS = 512
 # Turns of the event loop, from one commit's end until its clients' next requests have been read.
-_JOIN_TURNS, _JOIN_SECONDS = 8, 0.003
+_JOIN_TURNS, _JOIN_SECONDS = 12, 0.005
 _LATER_SECONDS = 0.02  # records that nobody waits for may wait this long for a commit to join
 _REMOTE_PATIENCE, _LOCAL_PATIENCE = 0.25, 2.0  # seconds that a query waits for a busy store
 _SETTLE_SECONDS = 0.2  # for a command that is still removing or copying the folder's files
