@@ -93,6 +93,17 @@ def bits_float(_typing: Any, bits: Any) -> Any:
 
 
 @machine_operation
+def is_zero(_typing: Any, value: Any) -> Any:
+    """Compares the bits, which is quicker than comparing numbers. So -0.0 is not zero."""
+
+    def emit(_context: Any, builder: Any, _signature: Any, values: Any) -> Any:
+        bits = builder.bitcast(values[0], ir.IntType(64))
+        return builder.icmp_unsigned("==", bits, bits.type(0))
+
+    return types.boolean(types.float64), emit
+
+
+@machine_operation
 def bit_length(_typing: Any, value: Any) -> Any:
     """As `int.bit_length`, for values from zero up."""
 

@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from nextclick.index.layout import LOW, NONE, IndexArrays, click_of, posting_at, precedes
-from nextclick.jit import Array, i64, inline, inner, u32
+from nextclick.index.layout import NONE, IndexArrays, click_of, posting_at, precedes
+from nextclick.jit import Array, i64, inline, inner, u32, u64
 from nextclick.jit.heap import heap_by
 from nextclick.jit.intrinsics import bit_length
 from nextclick.jit.search import gallop_by
@@ -19,29 +19,42 @@ def _cell(mask: int, posting: int) -> int:
     return u32(u32(posting) * 0x9E3779B97F4A7C1 >> 36 & mask)
 
 
+@inner
+def fill_table(candidates: Candidates) -> int:
+    """Enter the new slots, and return the mask for `slot_of`.
+
+    This waits until something is looked up, which a query's last term is often spared.
+    """
+    size, table = candidates.size[0], candidates.table
+    mask = i64(size.mask)
+    if size.entered == OWN:
+        for cell in range(mask + 1):
+            table[u32(cell)] = 0
+    for slot in range(size.entered, size.slots):
+        cell = _cell(mask, candidates.postings[u32(slot)])
+        candidates.links[u32(slot)], table[cell] = table[cell], slot
+    size.entered = size.slots
+    return mask
+
+
 @inline
 def slot_of(candidates: Candidates, mask: int, posting: int) -> int:
     """The slot of a posting's session, or 0."""
-    slot = i64(candidates.table[_cell(mask, posting)])
+    slot = candidates.table[_cell(mask, posting)]
     while True:
-        differs = (candidates.postings[u32(slot)] ^ posting) & LOW
-        if min(differs, i64(candidates.links[u32(slot)])) == 0:  # one branch, nearly always taken
-            return i64(slot & differs - 1 >> 63)
-        slot = i64(candidates.links[u32(slot)])
+        differs, link = u32(candidates.postings[slot] ^ posting), candidates.links[slot]
+        if min(differs, link) == 0:  # one branch, nearly always taken
+            return i64(slot) & i64(differs) - 1 >> 63
+        slot = link
 
 
 @inline
 def clear_candidates(query: Query, candidates: Candidates, most: int) -> None:
     """Start afresh, to meet at most this many sessions."""
-    cells = min(len(candidates.table), 1 << bit_length(SPARSENESS * (most + 1)))
-    for cell in range(cells):
-        candidates.table[cell] = 0
-    size, own = candidates.size[0], query.size[0].own
-    size.slots, size.mask = FIRST_SLOT, cells - 1
-    candidates.postings[0], candidates.shared[0] = 0, 0
-    candidates.postings[OWN] = own
-    if own != NONE:
-        candidates.table[_cell(cells - 1, own)] = OWN
+    size = candidates.size[0]
+    size.slots, size.entered = FIRST_SLOT, OWN
+    size.mask = min(len(candidates.table), 1 << bit_length(SPARSENESS * (most + 1))) - 1
+    candidates.postings[OWN] = query.size[0].own
 
 
 @inline
@@ -55,6 +68,43 @@ def runs(index: IndexArrays, item: Any, first: int, last: int) -> tuple[Array, A
     )
 
 
+@inline
+def _take_first(candidates: Candidates, run: Array, found: Array) -> None:
+    """For sessions that cannot have been met."""
+    size = candidates.size[0]
+    first, postings = size.slots, candidates.postings[size.slots :]
+    for at in range(len(run)):
+        postings[at], found[at] = run[u64(len(run) - 1 - at)], first + at
+    size.slots += len(run)
+
+
+@inline
+def _take_more(
+    index: IndexArrays, candidates: Candidates, mask: int, run: Array, found: Array, weight: int
+) -> None:
+    """A session that was met before gains the weight, and keeps its later posting."""
+    postings, again, top = candidates.postings, candidates.again, len(run) - 1
+    slots, count = candidates.size[0].slots, 0
+    # Two loops, as the processor stalls when a store's address waits on a load that may alias.
+    for at in range(len(run)):
+        found[at] = slot_of(candidates, mask, run[u64(top - at)])
+    for at in range(len(run)):
+        old = i64(found[at])
+        new = old - 1 >> 63  # all ones for a new session; a branch would be mispredicted
+        postings[u64(slots)], again[u64(count)] = run[u64(top - at)], at
+        found[at] = old | slots & new
+        slots, count = slots - new, count + 1 + new
+    candidates.size[0].slots = slots
+    in_order = index.totals[0].first_late == NONE
+    for at in again[:count]:
+        slot, posting = found[at], run[u64(top - at)]
+        candidates.shared[slot] += weight
+        if in_order:
+            postings[slot] = max(postings[slot], posting)
+        elif slot != OWN and precedes(index, click_of(postings[slot]), click_of(posting)):
+            postings[slot] = posting
+
+
 @inner
 def take(
     index: IndexArrays, query: Query, candidates: Candidates, number: int, first: int, last: int
@@ -66,32 +116,17 @@ def take(
     term, size = query.terms[number], candidates.size[0]
     weight = query.weights[number + 1] if last > term.taken else 0
     term.taken = max(term.taken, last)
-    slots, mask, in_order = size.slots, size.mask, index.totals[0].first_late == NONE
-    postings, taken, count = candidates.postings, candidates.taken, 0
-    is_first = slots == FIRST_SLOT and query.size[0].own == NONE  # the table is empty
+    before, found = size.slots, candidates.taken
+    is_first = before == FIRST_SLOT and query.size[0].own == NONE
+    mask = 0 if is_first else fill_table(candidates)
     for run in runs(index, index.items[term.item], first, last):
-        if len(run) == 0:
-            continue
-        # Two loops, as the processor stalls when a store's address waits on a load that may alias.
-        found, top = taken[count:], len(run) - 1
-        for at in range(len(run)):
-            found[at] = 0 if is_first else slot_of(candidates, mask, run[u32(top - at)])
-        for at in range(len(run) * (not in_order)):  # then only their times can order clicks
-            posting, before = run[u32(top - at)], postings[found[at]]
-            if found[at] > OWN and precedes(index, click_of(before), click_of(posting)):
-                postings[found[at]] = posting
-        for at in range(len(run)):
-            posting, old = run[u32(top - at)], i64(found[at])
-            new = old - 1 >> 63  # all ones for a new session; a branch would be mispredicted
-            latest = max(postings[u32(old)], posting & (new | -i64(in_order)))
-            slot, cell = u32(old | slots & new), _cell(mask, posting)
-            head = candidates.table[cell]
-            candidates.links[u32(slots)], candidates.table[cell] = head, head ^ (head ^ slots) & new
-            postings[slot], found[at] = latest, slot
-            candidates.shared[slot] = candidates.shared[u32(old)] + weight
-            slots -= new
-        count += len(run)
-    size.slots = slots
+        if is_first:
+            _take_first(candidates, run, found)
+        elif len(run):
+            _take_more(index, candidates, mask, run, found, weight)
+        found = found[len(run) :]
+    for slot in range(before, size.slots):
+        candidates.shared[u64(slot)] = weight
 
 
 @inline

@@ -9,9 +9,9 @@ from nextclick.index.layout import (
     IndexArrays,
     session_in,
 )
-from nextclick.jit import Array, i64, inline, inner, u32
-from nextclick.jit.intrinsics import BLOCK, copy_block, fill_block, prefetch
-from nextclick.retrieval.candidates import depth_since, runs, slot_of
+from nextclick.jit import Array, i64, inline, inner, u32, u64
+from nextclick.jit.intrinsics import BLOCK, copy_block, fill_block, is_zero, prefetch
+from nextclick.retrieval.candidates import depth_since, fill_table, runs, slot_of
 from nextclick.retrieval.scratch import FLAT_EVENTS, Accumulator, Candidates, Query, TopK
 from nextclick.retrieval.top_k import keep_latest, partition
 
@@ -32,32 +32,32 @@ def _oldest_click(index: IndexArrays, candidates: Candidates) -> int:
 
 @inline
 def _gather(
-    index: IndexArrays, sessions: Array, first: int, accumulator: Accumulator, weights: Array
+    index: IndexArrays, places: Array, accumulator: Accumulator, with_owners: bool
 ) -> tuple[int, int]:
-    """Copy the events of sessions (start << 32 | length) from `first` on, until `flat` is full.
+    """Copy runs of events (start << 32 | length), until `flat` is full.
 
-    Returns the next session and the events copied. Whole blocks spare a branch on each length.
+    Returns how many runs and events it copied. Whole blocks spare a branch on each length.
     """
-    at = 0
-    while first < len(sessions) and at < FLAT_EVENTS:
-        start, length = sessions[u32(first)] >> 32 & LOW, sessions[u32(first)] & LOW
-        offset = 0
+    count = at = 0
+    while count < min(len(places), FLAT_EVENTS) and at < FLAT_EVENTS:
+        start, length = places[u64(count)] >> 32 & LOW, places[u64(count)] & LOW
+        count, offset = count + 1, 0
         while True:
             copy_block(accumulator.flat, at + offset, index.events, start + offset)
-            if len(weights):
-                fill_block(accumulator.flat_weights, at + offset, weights[u32(first)])
+            if with_owners:
+                fill_block(accumulator.owners, at + offset, count)
             offset += BLOCK
             if offset >= length:
                 break
         at += length
-        first += 1
-    return first, at
+    return count, at
 
 
 @inline
 def _locate(index: IndexArrays, posting: int) -> int:
     session = index.sessions[u32(posting)]
     prefetch(index.events, i64(session.start))
+    prefetch(index.events, i64(session.start) + BLOCK - 1)
     return i64(session.start) << 32 | i64(session.length)
 
 
@@ -71,7 +71,7 @@ def scan_shared(
         places[at] = _locate(index, candidates.postings[selected[at]])
     any_repeat, done = u32(len(query.term_of) - 1), 0
     while done < len(selected):
-        end, events = _gather(index, places, done, accumulator, accumulator.flat_weights[:0])
+        count, events = _gather(index, places[done:], accumulator, False)
         total = 0  # running sums of integers may wrap, and their differences stay exact
         for at in range(events):
             total += query.weights[
@@ -79,11 +79,11 @@ def scan_shared(
             ]
             sums[at + 1] = total
         sums[0] = position = 0
-        for at in range(done, end):
+        for at in range(done, done + count):
             before = sums[u32(position)]
             position += places[u32(at)] & LOW
             candidates.shared[selected[u32(at)]] = sums[u32(position)] - before
-        done = end
+        done += count
 
 
 @inner
@@ -106,7 +106,7 @@ def complete_shared(
     if untaken > _POSTINGS_PER_SCAN * size.selected:
         scan_shared(index, query, candidates, top_k, accumulator)
     elif untaken:
-        mask = size.mask
+        mask = fill_table(candidates)
         for number in range(terms):
             term, weight = query.terms[number], query.weights[number + 1]
             for run in runs(index, index.items[term.item], term.taken, top_k.spare[number]):
@@ -142,21 +142,24 @@ def add_sessions(
 @inner
 def add_events(index: IndexArrays, accumulator: Accumulator, places: Array, weights: Array) -> None:
     """Add each weight to the items of a run of events (start << 32 | length)."""
-    scores, flat, flat_weights = accumulator.scores, accumulator.flat, accumulator.flat_weights
-    touched, done = accumulator.size[0].touched, 0
-    while done < len(places):
-        done, events = _gather(index, places, done, accumulator, weights)
+    scores, flat, owners = accumulator.scores, accumulator.flat, accumulator.owners
+    owner_weights, before = accumulator.owner_weights, accumulator.before
+    touched, owner_weights[0] = accumulator.size[0].touched, TRACE
+    while len(places):
+        count, events = _gather(index, places, accumulator, True)
+        for at in range(count):
+            owner_weights[at + 1] = weights[at]
+        places, weights = places[count:], weights[count:]
         for at in range(events):
-            flat_weights[at] = flat_weights[at] if flat[at] < REPEAT else TRACE
+            owners[at] *= flat[at] < REPEAT
             flat[at] &= ITEM_BITS
         for at in range(events):
-            item = flat[at]
-            before = scores[item]
-            scores[item] = before + flat_weights[at]
-            accumulator.fresh[at] = before == 0
+            item, weight = flat[at], owner_weights[owners[at]]
+            before[at] = score = scores[item]
+            scores[item] = score + weight
         for at in range(events):  # apart, or each score would wait for the one before
-            accumulator.touched[u32(touched)] = flat[at]
-            touched += accumulator.fresh[at]
+            accumulator.touched[u64(touched)] = flat[at]
+            touched += is_zero(before[at])
     accumulator.size[0].touched = touched
 
 

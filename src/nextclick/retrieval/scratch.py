@@ -36,7 +36,7 @@ class Query(NamedTuple):
 class Candidates(NamedTuple):
     """The sessions met through the query's postings, each in a slot."""
 
-    size: Array  # one record: slots in use, those selected, and the mask of the table in use
+    size: Array  # one record: slots in use, those in the table, those selected, the table's mask
     table: Array  # uint32: the last slot whose session hashes to each cell
     links: Array  # uint32 by slot: the slot before it with the same cell
     postings: Array  # int64 by slot: the latest posting that led here
@@ -44,6 +44,7 @@ class Candidates(NamedTuple):
     similarity: Array  # float64 by slot
     selected: Array  # uint32 slots
     taken: Array  # uint32: the slots of the last postings taken
+    again: Array  # uint32: which of those led to a session that had been met
     stamps: Array  # uint32 by slot: the last step that took the session, or 0 once it is dropped
 
 
@@ -60,8 +61,9 @@ class Accumulator(NamedTuple):
     scores: Array  # float64 by item, zero unless touched
     touched: Array  # uint32 items
     flat: Array  # uint32: the events of several sessions, end to end
-    flat_weights: Array  # float64
-    fresh: Array  # uint32: whether each flat event was the first to touch its item
+    owners: Array  # uint16: which of them each event is from, counted from 1
+    owner_weights: Array  # float64
+    before: Array  # float64: the score that each event found its item with
     weights: Array  # float64: of the sessions to add
 
 
@@ -95,8 +97,9 @@ def new_accumulator(index: Index, sessions: int) -> Accumulator:
         scores=np.zeros(items),
         touched=np.zeros(items, np.uint32),
         flat=np.zeros(flat, np.uint32),
-        flat_weights=np.zeros(flat),
-        fresh=np.zeros(flat, np.uint32),
+        owners=np.zeros(flat, np.uint16),
+        owner_weights=np.zeros(FLAT_EVENTS + 1),
+        before=np.zeros(flat),
         weights=np.zeros(sessions),
     )
 
@@ -115,7 +118,7 @@ def new_scratch(index: Index, most_candidates: int) -> Scratch:
             term_of=np.zeros(items, np.uint16),
         ),
         Candidates(
-            size=_sizes("slots", "selected", "mask"),
+            size=_sizes("slots", "entered", "selected", "mask"),
             table=np.zeros(1 << (SPARSENESS * slots).bit_length(), np.uint32),
             links=np.zeros(slots, np.uint32),
             postings=np.zeros(slots, np.int64),
@@ -123,6 +126,7 @@ def new_scratch(index: Index, most_candidates: int) -> Scratch:
             similarity=np.zeros(slots),
             selected=np.zeros(slots, np.uint32),
             taken=np.zeros(slots, np.uint32),
+            again=np.zeros(slots, np.uint32),
             stamps=np.zeros(slots, np.uint32),
         ),
         TopK(

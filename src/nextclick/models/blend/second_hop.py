@@ -5,10 +5,7 @@ from nextclick.jit import Array, i64, inline, inner, u32
 from nextclick.jit.intrinsics import prefetch
 from nextclick.models.blend.first_hop import clicks_to_read
 from nextclick.models.blend.memory import OWN, SEEDS, Memory
-from nextclick.retrieval.candidates import (
-    runs,
-    slot_of,
-)
+from nextclick.retrieval.candidates import fill_table, runs, slot_of
 from nextclick.retrieval.neighbours import add_events
 from nextclick.retrieval.scratch import Accumulator, Candidates, Query, TopK
 from nextclick.retrieval.top_k import collect_best, partition
@@ -63,7 +60,7 @@ def second_hop(
     `weighted` has the seeds and their scores.
     """
     seeds, scores = weighted
-    mask, own, count, mass = candidates.size[0].mask, query.size[0].own, 0, 0.0
+    mask, own, count, mass = fill_table(candidates), query.size[0].own, 0, 0.0
     for number in seeds:
         prefetch(index.items, number)
     for number in seeds:
