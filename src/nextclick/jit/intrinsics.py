@@ -93,6 +93,18 @@ def bits_float(_typing: Any, bits: Any) -> Any:
 
 
 @machine_operation
+def choose(_typing: Any, condition: Any, one: Any, other: Any) -> Any:
+    """`one if condition else other` without a branch, for a condition that has no pattern."""
+
+    def emit(_context: Any, builder: Any, _signature: Any, values: Any) -> Any:
+        chosen = builder.select(*values)
+        chosen.set_metadata("unpredictable", builder.module.add_metadata([]))
+        return chosen
+
+    return types.int64(types.boolean, types.int64, types.int64), emit
+
+
+@machine_operation
 def is_zero(_typing: Any, value: Any) -> Any:
     """Compares the bits, which is quicker than comparing numbers. So -0.0 is not zero."""
 

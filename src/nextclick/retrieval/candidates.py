@@ -5,7 +5,7 @@ from typing import Any
 from nextclick.index.layout import NONE, IndexArrays, click_of, posting_at, precedes
 from nextclick.jit import Array, i64, inline, inner, u32, u64
 from nextclick.jit.heap import heap_by
-from nextclick.jit.intrinsics import bit_length
+from nextclick.jit.intrinsics import bit_length, choose
 from nextclick.jit.search import gallop_by
 from nextclick.retrieval.scratch import FLAT_EVENTS, SPARSENESS, Candidates, Query
 
@@ -44,7 +44,7 @@ def slot_of(candidates: Candidates, mask: int, posting: int) -> int:
     while True:
         differs, link = u32(candidates.postings[slot] ^ posting), candidates.links[slot]
         if min(differs, link) == 0:  # one branch, nearly always taken
-            return i64(slot) & i64(differs) - 1 >> 63
+            return i64(choose(differs == 0, slot, 0))
         slot = link
 
 
@@ -83,17 +83,16 @@ def _take_more(
     index: IndexArrays, candidates: Candidates, mask: int, run: Array, found: Array, weight: int
 ) -> None:
     """A session that was met before gains the weight, and keeps its later posting."""
-    postings, again, top = candidates.postings, candidates.again, len(run) - 1
+    postings, again, top = candidates.postings, candidates.spare, len(run) - 1
     slots, count = candidates.size[0].slots, 0
     # Two loops, as the processor stalls when a store's address waits on a load that may alias.
     for at in range(len(run)):
         found[at] = slot_of(candidates, mask, run[u64(top - at)])
     for at in range(len(run)):
-        old = i64(found[at])
-        new = old - 1 >> 63  # all ones for a new session; a branch would be mispredicted
+        old = found[at]
         postings[u64(slots)], again[u64(count)] = run[u64(top - at)], at
-        found[at] = old | slots & new
-        slots, count = slots - new, count + 1 + new
+        found[at] = choose(old == 0, slots, old)
+        slots, count = slots + (old == 0), count + (old > 0)
     candidates.size[0].slots = slots
     in_order = index.totals[0].first_late == NONE
     for at in again[:count]:

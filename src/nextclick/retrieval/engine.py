@@ -112,6 +112,7 @@ def clear_cells(memory: RuleMemory) -> None:
     memory.used[0] = 0
 
 
+@by_pointer
 class ListRules(NamedTuple):
     """What changes the order of the items that the filters let through."""
 

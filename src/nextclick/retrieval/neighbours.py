@@ -38,18 +38,19 @@ def _gather(
 
     Returns how many runs and events it copied. Whole blocks spare a branch on each length.
     """
-    count = at = 0
-    while count < min(len(places), FLAT_EVENTS) and at < FLAT_EVENTS:
-        start, length = places[u64(count)] >> 32 & LOW, places[u64(count)] & LOW
-        count, offset = count + 1, 0
+    flat, owners, count, at = accumulator.flat, accumulator.owners, 0, 0
+    for place in places[:FLAT_EVENTS]:
+        count, start, end = count + 1, i64(u64(place) >> u64(32)), at + (place & LOW)
         while True:
-            copy_block(accumulator.flat, at + offset, index.events, start + offset)
+            copy_block(flat, at, index.events, start)
             if with_owners:
-                fill_block(accumulator.owners, at + offset, count)
-            offset += BLOCK
-            if offset >= length:
+                fill_block(owners, at, count)
+            at, start = at + BLOCK, start + BLOCK
+            if at >= end:
                 break
-        at += length
+        at = end
+        if at >= FLAT_EVENTS:
+            break
     return count, at
 
 

@@ -44,7 +44,7 @@ class Candidates(NamedTuple):
     similarity: Array  # float64 by slot
     selected: Array  # uint32 slots
     taken: Array  # uint32: the slots of the last postings taken
-    again: Array  # uint32: which of those led to a session that had been met
+    spare: Array  # uint32
     stamps: Array  # uint32 by slot: the last step that took the session, or 0 once it is dropped
 
 
@@ -126,7 +126,7 @@ def new_scratch(index: Index, most_candidates: int) -> Scratch:
             similarity=np.zeros(slots),
             selected=np.zeros(slots, np.uint32),
             taken=np.zeros(slots, np.uint32),
-            again=np.zeros(slots, np.uint32),
+            spare=np.zeros(slots, np.uint32),
             stamps=np.zeros(slots, np.uint32),
         ),
         TopK(

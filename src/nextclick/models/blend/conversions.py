@@ -21,9 +21,10 @@ def _sum_neighbours(
     index: IndexArrays, scratch: Scratch, memory: Memory, features: Array, first: int
 ) -> None:
     """Add what each neighbour carted and bought to the candidates that `memory.row_of` numbers."""
-    query, candidates, _, _ = scratch
-    for slot in range(FIRST_SLOT, min(candidates.size[0].slots, FIRST_SLOT + _NEIGHBOURS)):
-        place = clicks_to_read(index, candidates.postings[slot], SPAN)
+    query, candidates, top_k, _ = scratch
+    postings = candidates.postings[FIRST_SLOT : candidates.size[0].slots][:_NEIGHBOURS]
+    clicks_to_read(index, postings, SPAN, top_k.spare, candidates.spare)
+    for place in top_k.spare[: len(postings)]:
         events, types = index.events[place >> 32 & LOW :][: place & LOW], 0
         for event in events:
             types |= event & TYPE_BITS

@@ -1,8 +1,8 @@
 """Diffusion from the query to the items of its neighbours, with every signal at once."""
 
-from nextclick.index.layout import LOW, REPEAT, IndexArrays, click_of, item_of, precedes, session_in
-from nextclick.jit import Array, i64, inline, inner, u32
-from nextclick.jit.intrinsics import BLOCK, copy_block, fill_block, prefetch
+from nextclick.index.layout import LOW, REPEAT, IndexArrays, click_of, item_of, precedes
+from nextclick.jit import Array, i64, inline, inner, u32, u64
+from nextclick.jit.intrinsics import BLOCK, choose, copy_block, fill_block, prefetch
 from nextclick.jit.simd import each, load, save, total
 from nextclick.models.blend.memory import LEADS, MOST_LEADS, Memory
 from nextclick.models.blend.signals import DEGREES, DEPTHS, RANKS, SPAN, Factors
@@ -56,21 +56,41 @@ def find_neighbours(
 
 
 @inline
-def clicks_to_read(index: IndexArrays, posting: int, span: int) -> int:
-    """start << 32 | length, for the events of a posting's session that are near its click."""
+def _start_near_click(index: IndexArrays, posting: int, span: int) -> int:
+    """Of the `span` events around a posting's click, in a session that has more."""
     session = index.sessions[u32(posting)]
     start, length = i64(session.start), i64(session.length)
-    if length > span:
-        low, count = start, length
-        while count > 1:
-            half = count >> 1
-            if not precedes(index, click_of(posting), i64(index.click_numbers[low + half])):
-                low += half
-            count -= half
-        start, length = max(start, min(low - span // 3, start + length - span)), span
-    prefetch(index.events, start)
-    prefetch(index.events, start + length - 1)
-    return start << 32 | length
+    low, count = start, length
+    while count > 1:
+        half = count >> 1
+        is_past = precedes(index, click_of(posting), i64(index.click_numbers[u64(low + half)]))
+        low, count = choose(is_past, low, low + half), count - half
+    return max(start, min(low - span // 3, start + length - span))
+
+
+@inner
+def clicks_to_read(
+    index: IndexArrays, postings: Array, span: int, places: Array, spare: Array
+) -> None:
+    """For each posting, start << 32 | length of its session's events that are near its click.
+
+    Long sessions are put off, so that their searches can wait for memory together.
+    """
+    long = 0
+    for at in range(len(postings)):
+        session = index.sessions[u32(postings[at])]
+        start, length = i64(session.start), i64(session.length)
+        places[at], spare[u64(long)] = start << 32 | length, at
+        long += length > span
+        prefetch(index.events, start)
+        prefetch(index.events, start + BLOCK - 1)
+    for at in spare[:long]:
+        prefetch(index.click_numbers, (places[at] >> 32 & LOW) + (places[at] & LOW) // 2)
+    for at in spare[:long]:
+        start = _start_near_click(index, postings[at], span)
+        places[at] = start << 32 | span
+        prefetch(index.events, start)
+        prefetch(index.events, start + span - 1)
 
 
 @inline
@@ -81,22 +101,19 @@ def _gather(
 
     A loop over each session would end in a mispredicted branch, which costs more than its events.
     """
-    slots, postings, end = candidates.size[0].slots, candidates.postings, 0
-    for slot in range(FIRST_SLOT, slots):
-        prefetch(index.sessions, session_in(postings[slot]))
-    for slot in range(FIRST_SLOT, slots):
-        places[slot] = clicks_to_read(index, postings[slot], span)
-    for slot in range(FIRST_SLOT, slots):
-        start, length = places[slot] >> 32 & LOW, places[slot] & LOW
+    postings, end = candidates.postings[FIRST_SLOT : candidates.size[0].slots], 0
+    clicks_to_read(index, postings, span, places, candidates.spare)
+    for at in range(len(postings)):
+        slot, start, length = FIRST_SLOT + at, places[at] >> 32 & LOW, places[at] & LOW
         copy_block(memory.flat, end, index.events, start)
         fill_block(memory.owners, end, slot)
         if span > BLOCK:  # it is at most two blocks
             offset = BLOCK * (length > BLOCK)
             copy_block(memory.flat, end + offset, index.events, start + offset)
             fill_block(memory.owners, end + offset, slot)
-        neighbour = memory.neighbours[slot]
+        neighbour = memory.neighbours[u64(slot)]
         neighbour.start, neighbour.anchor = end, end + length - 1
-        neighbour.distinct = min(index.sessions[u32(postings[slot])].distinct, 8 * SPAN)
+        neighbour.distinct = min(index.sessions[u32(postings[at])].distinct, 8 * SPAN)
         save(memory.weights, slot, each(0))
         end += length
     return end
@@ -107,13 +124,12 @@ def _number_items(memory: Memory, flat: Array) -> int:
     """Give each item a row, which replaces it in `flat`. Returns the rows in use, with row 0."""
     row_of, rows = memory.row_of, 1
     for at in range(len(flat)):
-        prefetch(row_of, item_of(memory.flat[at + SPAN]))
-        item = u32(item_of(flat[at]))
-        old = i64(row_of[item])
-        new = old - 1 >> 63  # all ones for an item not met yet
-        row = old | rows & new
-        row_of[item], memory.row_items[u32(rows)], flat[at] = row, item, flat[at] & REPEAT | row
-        rows -= new
+        event = flat[at]
+        item = u64(item_of(event))
+        old = row_of[item]
+        row = choose(old == 0, rows, old)
+        row_of[item], memory.row_items[u64(rows)], flat[at] = row, item, event - item + u64(row)
+        rows += old == 0
     return rows
 
 
@@ -151,7 +167,8 @@ def first_hop(
     rows = _number_items(memory, flat)
     _match_terms(query, memory, flat)
     previous = memory.row_of[query.terms[memory.leads[2]].item] if query.size[0].terms > 1 else 0
-    for slot in range(FIRST_SLOT, candidates.size[0].slots):
+    for number in range(candidates.size[0].slots - FIRST_SLOT):
+        slot = FIRST_SLOT + number
         neighbour, shared = memory.neighbours[slot], load(memory.weights, slot)
         anchor, rank = neighbour.anchor & LOW, -(neighbour.anchor >> 32) & 63
         pair = (anchor > neighbour.start) & (item_of(flat[u32(max(anchor - 1, 0))]) == previous)

@@ -55,7 +55,7 @@ class Memory(NamedTuple):
     converted: Array  # uint8 by term + 1: its types in the query, as bits
     depths: Array  # uint32 by neighbour: how many newer ones were met through the same item
     flat: Array  # uint32: the neighbours' events end to end, and then with rows for their items
-    owners: Array  # uint32 by place in `flat`: the neighbour
+    owners: Array  # uint16 by place in `flat`: the neighbour
     matches: Array  # uint32: the places in `flat` that hold a term
     neighbours: Array  # NEIGHBOUR
     weights: Array  # float32 by neighbour, WIDTH each
@@ -92,7 +92,7 @@ def new_memory(items: int, window: int, neighbours: int, shortlist: int, rows: i
         converted=np.zeros(window + 1, np.uint8),
         depths=np.zeros(slots, np.uint32),
         flat=np.zeros(events, np.uint32),
-        owners=np.zeros(events, np.uint32),
+        owners=np.zeros(events, np.uint16),
         matches=np.zeros(events, np.uint32),
         neighbours=np.zeros(slots, NEIGHBOUR),
         weights=aligned_zeros(slots, WIDTH),

@@ -61,6 +61,7 @@ def second_hop(
     """
     seeds, scores = weighted
     mask, own, count, mass = fill_table(candidates), query.size[0].own, 0, 0.0
+    postings, places = top_k.entries, top_k.spare
     for number in seeds:
         prefetch(index.items, number)
     for number in seeds:
@@ -73,14 +74,14 @@ def second_hop(
             index, item, 0, min(i64(item.degree), (most - count) // (len(seeds) - seed))
         ):
             for posting in run:
-                top_k.spare[u32(count)] = posting
+                postings[u32(count)] = posting
                 prefetch(index.sessions, session_in(posting))
                 count += (slot_of(candidates, mask, posting) == 0) & (session_in(posting) != own)
         weight = scores[seed] / (count - first + 4)
         mass += scores[seed]
         for at in range(first, count):
             accumulator.weights[at] = weight
+    clicks_to_read(index, postings[:count], span, places, candidates.spare)
     for at in range(count):
-        top_k.spare[at] = clicks_to_read(index, top_k.spare[at], span)
-        accumulator.weights[at] *= _SECOND_HOP / mass / (top_k.spare[at] & LOW)
-    add_events(index, accumulator, top_k.spare[:count], accumulator.weights[:count])
+        accumulator.weights[at] *= _SECOND_HOP / mass / (places[at] & LOW)
+    add_events(index, accumulator, places[:count], accumulator.weights[:count])
