@@ -73,7 +73,7 @@ class Explanation(msgspec.Struct, frozen=True):
 class Listing(NamedTuple):
     """One list, by item numbers, and whom it is for."""
 
-    clicks: Array  # as the kernel takes them
+    clicks: list[int]  # as the kernel takes them
     session: int  # keys, or 0
     visitor: int
     best: list[int]  # the list
@@ -143,7 +143,7 @@ class _Evidence:
         self._own, self._most_direct = NONE, most_direct
         if listing.session:
             self._own = evidence.find_session(self._index.directory, listing.session)
-        clicks, self._history = listing.clicks.tolist(), self._read_history()
+        clicks, self._history = listing.clicks, self._read_history()
         self._opened = dict.fromkeys([click & ITEM_BITS for click in reversed(clicks)])
         self._in_cart = {click & ITEM_BITS for click in clicks if click & TYPE_BITS}
         self._clicked = _first_held(self._opened, self._degrees, CLICKED)

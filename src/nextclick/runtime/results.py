@@ -49,24 +49,28 @@ def items_in(row: Row) -> list[int]:
     return list(numbers[:count])
 
 
+def _sources_under_rules(
+    items: Sequence[int], scores: list[float], sources: list[str], model: str, request: Request
+) -> list[str]:
+    if request.rules.has_caps and len(request.to_rank):  # what a cap passed over follows the fill
+        sources = [model if score else name for score, name in zip(scores, sources, strict=True)]
+    if len(request.rules.pins):
+        pinned = set(request.rules.pins["item"].tolist())
+        return [PINNED if it in pinned else name for it, name in zip(items, sources, strict=True)]
+    return sources
+
+
 def read_row(
     row: Row, ids: Sequence[Id] | Mapping[Any, Id], model: str, request: Request
 ) -> Recommendations:
     numbers, all_scores, (count, scored) = row
-    first, rules = request.offset, request.rules
+    first = request.offset
     items, scores = numbers[first:count], all_scores[first:count].tolist()
-    sources = [model] * count
+    sources = [model] * len(scores)
     if scored < count:
-        sources[scored:] = ["trending"] * (count - scored)
-    if first:
-        del sources[:first]
-    if rules.has_caps and len(request.to_rank):  # what a cap passed over follows the fill
-        sources = [model if score else name for score, name in zip(scores, sources, strict=True)]
-    if rules.active and len(rules.pins):
-        pinned = set(rules.pins["item"].tolist())
-        sources = [
-            PINNED if it in pinned else name for it, name in zip(items, sources, strict=True)
-        ]
+        sources = ([model] * scored + ["trending"] * (count - scored))[first:]
+    if request.rules.active:
+        sources = _sources_under_rules(items, scores, sources, model, request)
     return Recommendations([ids[item] for item in items], scores, sources)
 
 

@@ -142,19 +142,16 @@ class Searcher:
             clicks.append(vocabulary.find(item) | type_number(kind) << TYPE_SHIFT)
         return clicks
 
-    def _clicks_for(self, user: UserContext, workspace: Workspace) -> Array:
+    def _clicks_for(self, user: UserContext, workspace: Workspace) -> list[int]:
         clicks = self.clicks_of(user.events)
         if user.pause:
-            remembered = workspace.remembered(user.session, user.pause)
-            if not clicks and user.cart is None:
-                return remembered
-            clicks = remembered.tolist() + clicks
+            clicks = workspace.remembered(user.session, user.pause) + clicks
         if user.cart is not None:
             cart = self.index.vocabulary.find_all(sorted(as_list("cart", user.cart), key=str))
             if len(cart) > MAX_CART:
                 raise InputError(f"a cart holds at most {MAX_CART:,} items, not {len(cart):,}")
             clicks = [item | IN_CART << TYPE_SHIFT for item in dict.fromkeys(cart)] + clicks
-        return np.array(clicks, np.uint32)
+        return clicks
 
     def recommend(self, user: UserContext, options: ListOptions) -> Recommendations:
         return self._list(user, options, self.request(options), None)
@@ -170,7 +167,7 @@ class Searcher:
             try:
                 for user in users:
                     start = len(clicks)
-                    clicks += self._clicks_for(user, workspace).tolist()
+                    clicks += self._clicks_for(user, workspace)
                     queries.append((start, len(clicks), user.session, user.visitor))
                 asked = np.array(clicks, np.uint32), np.array(queries, QUERY)
                 workspace.answer(workspace.engine_for(request), request, *asked, lists)
@@ -282,7 +279,7 @@ class Searcher:
         index.lock.acquire_read()
         try:
             held = self._clicks_for(UserContext(session=user.session, pause=user.pause), workspace)
-            return len(held) > 0 and int(held[-1]) & ITEM_BITS == index.vocabulary.find(item)
+            return len(held) > 0 and held[-1] & ITEM_BITS == index.vocabulary.find(item)
         finally:
             index.lock.release_read()
             self._idle.append(workspace)

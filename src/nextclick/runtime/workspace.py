@@ -1,13 +1,13 @@
 """One thread's memory for making lists, and its calls of the kernels."""
 
-import struct
+from struct import pack_into
 
 import numpy as np
 
 from nextclick.data.timestamps import wall_clock
 from nextclick.index.index import Index
 from nextclick.index.lookup import read_session
-from nextclick.jit import Array, bind
+from nextclick.jit import bind
 from nextclick.models.base import Model, Trained
 from nextclick.retrieval.answer import start_engine
 from nextclick.retrieval.engine import Engine, Request, new_lists, new_rule_memory
@@ -16,7 +16,6 @@ from nextclick.retrieval.scratch import query_window
 from nextclick.runtime.results import Row, row_of
 
 _USUAL_N = 128
-_write_query = struct.Struct("4q").pack_into  # the fields of a QUERY
 
 
 class Workspace:
@@ -27,17 +26,26 @@ class Workspace:
         parameters = model.parameters(index, prepared)
         self.engine, self.answer = start_engine(index, parameters, model.needs(window))
         self._cells = len(self.engine.memory.marks)
-        self._queries, self._lists = np.zeros(1, QUERY), new_lists(1, _USUAL_N)
-        self._query, self._row = self._queries.data, row_of(self._lists, 0)
+        self._lists = new_lists(1, _USUAL_N)
+        self._row = row_of(self._lists, 0)
+        self._make_room(window)
         self._remembered = np.empty(window, np.uint32)
         held = index.arrays, index.directory
         self._read_session = bind(read_session, *held, 0, 0, 0, self._remembered)
 
-    def remembered(self, session: int, pause: int) -> Array:
+    def _make_room(self, clicks: int) -> None:
+        """One query and its clicks lie end to end, as writing both is quicker than an array."""
+        self._room, self._asked = clicks, bytearray(QUERY.itemsize + 4 * clicks)
+        self._queries = np.frombuffer(self._asked, QUERY, 1)
+        self._clicks = np.frombuffer(self._asked, np.uint32, offset=QUERY.itemsize)
+
+    def remembered(self, session: int, pause: int) -> list[int]:
         """A session's learned clicks since a pause this long."""
         index, clicks = self._index, self._remembered
-        held = index.arrays, index.directory
-        return clicks[: self._read_session(*held, session, wall_clock(), pause, clicks)]
+        count = self._read_session(
+            index.arrays, index.directory, session, wall_clock(), pause, clicks
+        )
+        return clicks.data[:count].tolist()
 
     def engine_for(self, request: Request) -> Engine:
         if self.engine.popularity is not self._index.popularity:  # another model added to it
@@ -48,13 +56,15 @@ class Workspace:
             self.engine = self.engine._replace(memory=memory)
         return self.engine
 
-    def make_list(self, request: Request, clicks: Array, session: int, visitor: int) -> Row:
-        lists, row = self._lists, self._row
+    def make_list(self, request: Request, clicks: list[int], session: int, visitor: int) -> Row:
+        lists, row, count = self._lists, self._row, len(clicks)
         if request.n > _USUAL_N:
             lists = new_lists(1, request.n)
             row = row_of(lists, 0)
-        _write_query(self._query, 0, 0, len(clicks), session, visitor)
-        self.answer(self.engine_for(request), request, clicks, self._queries, lists)
+        if count > self._room:
+            self._make_room(count)
+        pack_into(f"4q{count}I", self._asked, 0, 0, count, session, visitor, *clicks)
+        self.answer(self.engine_for(request), request, self._clicks, self._queries, lists)
         return row
 
     def boosts(self, request: Request, items: list[int]) -> list[float]:
