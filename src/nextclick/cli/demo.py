@@ -61,11 +61,14 @@ def demo(
         port: The console's port.
         shop_port: The storefront's port. 0 takes a free one.
     """
+    from nextclick.runtime.compiling import compiling_ahead
     from nextclick.serving.demo.shop import DemoShop
 
     whole_number("shop_port", shop_port, 0, 65_535)
-    shop, settings = DemoShop.simulated(), Settings(port=port)
-    result = nextclick.evaluate(shop.export, ["blend", "trending"])
+    settings, models = Settings(port=port), ["blend", "trending"]
+    with compiling_ahead(models):
+        shop = DemoShop.simulated()
+        result = nextclick.evaluate(shop.export, models)
     if json:
         show(result, json)
         return

@@ -3,20 +3,26 @@
 import atexit
 import subprocess
 import sys
+import threading
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 
 _planned: list[list[str]] = []
+_planning = threading.Lock()
 
 
 @contextmanager
 def if_compiling_run(module: str, *arguments: str) -> Iterator[None]:
-    """Run a module beside the block, from the moment that the block has to compile a kernel."""
-    _planned[:] = [[sys.executable, "-P", "-m", module, *arguments]]
-    try:
+    """Run a module beside the block, from the moment that the block has to compile a kernel.
+
+    Of nested blocks, only the outermost counts.
+    """
+    with ExitStack() as stack:
+        if _planning.acquire(blocking=False):
+            stack.callback(_planning.release)
+            stack.callback(_planned.clear)
+            _planned.append([sys.executable, "-P", "-m", module, *arguments])
         yield
-    finally:
-        _planned.clear()
 
 
 def start_planned() -> None:
@@ -24,5 +30,5 @@ def start_planned() -> None:
     with suppress(IndexError, OSError):
         nowhere = subprocess.DEVNULL
         child = subprocess.Popen(_planned.pop(), stdin=nowhere, stdout=nowhere, stderr=nowhere)
-        atexit.register(child.wait)
+        threading.Thread(target=child.wait, daemon=True).start()
         atexit.register(child.kill)
