@@ -46,8 +46,7 @@ class ItemTraining:
         example.ids.texts.containing("a")
         example.ids.texts.keys()
         Condition(example.columns["title"].values, "a")(np.zeros(1, np.uint32), now=0)
-        if len(searcher.catalogue):
-            content_of(example)
+        content_of(example)
         for catalogue in (example, searcher.catalogue):
             catalogue.row_of(0)
         searcher.filter_cache.variants()
