@@ -2,6 +2,7 @@ import os
 
 # Kernels check every index in the tests, and in the processes that they start.
 os.environ["NUMBA_BOUNDSCHECK"] = "1"
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # or each of those compiles the source anew
 
 import pytest
 from hypothesis import HealthCheck, settings

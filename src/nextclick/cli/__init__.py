@@ -1,5 +1,7 @@
 """The command line. Commands import their work when they run, so that --help is quick."""
 
+import atexit
+import gc
 import logging
 import os
 import sys
@@ -17,6 +19,7 @@ from nextclick.tables import printable
 from nextclick.wording import using_flags
 
 BAD_INPUT, INTERRUPTED = 2, 130
+_YOUNG_OBJECTS = 5000  # between collections; with the default, they take a tenth of start-up
 
 app = App(
     name="nextclick",
@@ -48,6 +51,8 @@ app.command(study)
 @using_flags()
 def main(arguments: Sequence[str] | None = None) -> int:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # its idle threads spin at start-up
+    gc.set_threshold(_YOUNG_OBJECTS)
+    atexit.register(gc.freeze)  # the last collection would only hold up the exit
     if "://" in os.environ.get("NEXTCLICK_PORT", ""):  # Kubernetes sets it for a Service so named
         del os.environ["NEXTCLICK_PORT"]
     handler = logging.StreamHandler()

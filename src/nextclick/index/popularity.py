@@ -234,7 +234,8 @@ def _fill(index: IndexArrays, popularity: Popularity) -> None:
     count = index.totals[0].items
     for item in range(count):
         add_item(popularity, item)
-    for session in index.sessions[: index.totals[0].sessions if popularity.by_sales.any() else 0]:
+    counts_sales = True in popularity.by_sales  # to load `any`, Numba would import SciPy
+    for session in index.sessions[: index.totals[0].sessions * counts_sales]:
         for at in range(i64(session.start), i64(session.start) + session.length):
             if type_of(index.events[at]) == PURCHASE:
                 click = i64(index.click_numbers[at])
