@@ -53,10 +53,12 @@ class ReadWriteLock:
         self.release_read, self.release_write = self._readers.pop, self._gate.release
 
     def acquire_read(self) -> None:
-        if not self._gate.acquire(False):  # every query comes by here, so a free lock costs no call
+        self._readers.append(None)  # first, so that a writer who comes after the test will wait
+        if self._gate.locked():
+            self._readers.pop()
             acquire(self._gate)
-        self._readers.append(None)
-        self._gate.release()
+            self._readers.append(None)
+            self._gate.release()
 
     def acquire_write(self) -> None:
         """Whoever has begun to write cannot give up, so the rest of their call may wait."""

@@ -1,7 +1,7 @@
 """From the options of a list to what the kernel takes. This is the one place that checks them."""
 
 import math
-from typing import Any, NamedTuple
+from typing import Any
 
 import msgspec
 import numpy as np
@@ -42,9 +42,10 @@ _BOUND = AttributeCodes(NO_ITEMS, 0, BOUND_CELLS)
 _key = msgspec.msgpack.Encoder().encode
 
 
-class _Kept(NamedTuple):
+class _Kept(msgspec.Struct):
     request: Request
-    state: tuple[int, int]  # the filter cache's version, and how many items there were
+    version: int  # of the filter cache
+    items: int  # how many there were
     until: float  # when the clock changes it
 
 
@@ -59,42 +60,47 @@ class Requests:
 
     def __init__(self, index: Index, catalogue: Catalogue, filter_cache: FilterCache) -> None:
         self._index, self._catalogue, self._cache = index, catalogue, filter_cache
-        self._kept: dict[bytes, _Kept | None] = {}
+        self._kept: dict[bytes | None, _Kept | None] = {}
         self._groups: dict[str, tuple[int, Array, Groups]] = {}  # with their version and codes
         self._read: set[str] = set()  # attributes whose arrays are built
 
     def make(self, options: ListOptions, caps_variants: bool = True) -> Request:
-        request = self._shared_part(options, caps_variants)
-        if options.exclude is not None or options.only is not None or options.pin is not None:
-            request = self._with_named_items(request, options)
+        """All is kept but `exclude` and `only`, which differ from one visitor to the next."""
+        index = self._index
+        for_sales = options.goal != "view" and index.total("conversions") > 0
+        choices = options.n, options.offset, options.goal, options.repeats, options.fill
+        rules = options.where, options.at_most, options.boost, options.pin
+        try:
+            key = _key((choices, rules, for_sales, caps_variants))
+        except (TypeError, ValueError, OverflowError, RecursionError):  # such as NumPy's values
+            key = None
+        kept = self._kept.get(key)
+        if not (
+            kept
+            and kept.version == self._cache.version
+            and kept.items == len(index.vocabulary.ids)
+            and (kept.until == math.inf or wall_clock() < kept.until)
+        ):
+            kept = self._build(options, for_sales, caps_variants)
+            self._keep(key, kept)
+        request = kept.request
+        if options.exclude is not None or options.only is not None:
+            request = request._replace(filters=self._with_named_items(request.filters, options))
         if options.fields is not None:
             self._check_fields(options.fields)
         return request
 
-    def _shared_part(self, options: ListOptions, caps_variants: bool) -> Request:
-        """All but the options that name items, which differ from one visitor to the next."""
-        index = self._index
-        for_sales = options.goal != "view" and index.total("conversions") > 0
-        choices = options.n, options.offset, options.goal, options.repeats, options.fill
-        rules = options.where, options.at_most, options.boost
-        try:
-            key = _key((choices, rules, for_sales, caps_variants))
-        except (TypeError, ValueError, OverflowError, RecursionError):  # such as NumPy's values
-            return self._build(options, for_sales, caps_variants).request
-        kept, state = self._kept.get(key), (self._cache.version, len(index.vocabulary.ids))
-        if kept and kept.state == state and (kept.until == math.inf or wall_clock() < kept.until):
-            return kept.request
-        built = self._build(options, for_sales, caps_variants)
-        # It is kept from its second use, which tells the filter cache that it is regular.
-        is_regular = key in self._kept
+    def _keep(self, key: bytes | None, built: _Kept) -> None:
+        """From its second use, which tells the filter cache that it is regular."""
+        is_regular = key is not None and key in self._kept
         if len(self._kept) >= _MOST_KEPT:
             self._kept = {}
         self._kept[key] = built if is_regular else None
-        return built.request
 
     def _build(self, options: ListOptions, for_sales: bool, caps_variants: bool) -> _Kept:
-        cache, items = self._cache, len(self._index.vocabulary.ids)
-        state, offset = (cache.version, items), whole_number("offset", options.offset, 0, MAX_N)
+        cache, vocabulary = self._cache, self._index.vocabulary
+        version, items = cache.version, len(vocabulary.ids)
+        offset = whole_number("offset", options.offset, 0, MAX_N)
         n = min(whole_number("n", options.n, 1, MAX_N) + offset, items or 1)
         goal = choice_number("goal", options.goal)
         repeats = choice_number("repeats", options.repeats)
@@ -104,23 +110,22 @@ class Requests:
             until, filters, rules = self._filters_and_rules(options, priced, variant)
         else:
             until, filters, rules = cache.valid_until(None), cache.plain, NO_RULES
-        goal = goal if for_sales else VIEW_GOAL
-        request = Request(n, repeats, bool(options.fill), filters, goal, NO_ITEMS, rules, offset)
-        return _Kept(request, state, until)
-
-    def _with_named_items(self, request: Request, options: ListOptions) -> Request:
-        filters, rules, vocabulary = request.filters, request.rules, self._index.vocabulary
-        if options.exclude is not None:
-            excluded = np.array(vocabulary.find_all(as_list("exclude", options.exclude)), np.uint32)
-            filters = filters._replace(exclude=excluded, active=True)
-        if options.only is not None:
-            allowed = set(vocabulary.find_all(as_list("only", options.only)))
-            only = np.fromiter(allowed, np.uint32)
-            filters = filters._replace(only=only, restricted=True, active=True)
         if options.pin is not None and (pins := checked_pins(options.pin)):
             found = [(vocabulary.find(item), place - 1) for place, item in pins]
             rules = rules._replace(active=True, pins=np.array(found, PIN))
-        return request._replace(filters=filters, rules=rules)
+        goal = goal if for_sales else VIEW_GOAL
+        request = Request(n, repeats, bool(options.fill), filters, goal, NO_ITEMS, rules, offset)
+        return _Kept(request, version, items, until)
+
+    def _with_named_items(self, filters: Filters, options: ListOptions) -> Filters:
+        find_all = self._index.vocabulary.find_all
+        if options.exclude is not None:
+            excluded = np.array(find_all(as_list("exclude", options.exclude)), np.uint32)
+            filters = filters._replace(exclude=excluded, active=True)
+        if options.only is not None:
+            only = np.fromiter(set(find_all(as_list("only", options.only))), np.uint32)
+            filters = filters._replace(only=only, restricted=True, active=True)
+        return filters
 
     def _check_fields(self, fields: Any) -> None:
         for name in as_list("fields", fields):
