@@ -52,7 +52,8 @@ def test_the_key_covers_what_a_kernel_imports():
 
 @pytest.mark.slow
 def test_kernels_run_on_stock_numba():
-    assert run(LIST, NEXTCLICK_STOCK_NUMBA="1").stdout == run(LIST).stdout
+    stock = run(LIST, NEXTCLICK_STOCK_NUMBA="1", NUMBA_OPT="0")  # optimising would only take time
+    assert stock.stdout == run(LIST).stdout
 
 
 @pytest.mark.slow
