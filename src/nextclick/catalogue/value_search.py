@@ -5,9 +5,11 @@ from collections import Counter
 import numpy as np
 
 from nextclick.catalogue.catalogue import Catalogue
+from nextclick.catalogue.column import Values
 from nextclick.catalogue.roles import ROLES, plain
 from nextclick.catalogue.terms import by_members, path_levels, slashes_as_levels
 from nextclick.catalogue.values import Value, as_text, decode, members
+from nextclick.jit import Array
 
 
 def _parts(value: Value, is_category: bool) -> dict[str, str]:
@@ -19,13 +21,21 @@ def _parts(value: Value, is_category: bool) -> dict[str, str]:
     return parts
 
 
+def _holding(values: Values, codes: Array, sought: str) -> Array:
+    """The codes whose values hold `sought`, found without a step in Python for each."""
+    terms = values.terms(by_members)
+    holders = np.flatnonzero(terms.dictionary.texts.containing(sought))
+    holding: Array = codes[terms.have_any(codes, holders)]
+    return holding
+
+
 def search_values(catalogue: Catalogue, name: str, text: str, most: int) -> list[tuple[str, int]]:
-    """The commonest values that hold `text` in any case. It reads them all, so use a thread."""
+    """The commonest values that hold `text` in any case. It may take long, so use a thread."""
     with catalogue.lock:
         column = catalogue.columns[catalogue.name_of(name)]
         items = np.bincount(column.codes[: len(catalogue)])
-    used = np.flatnonzero(items)
     is_category, sought = plain(column.values.name) in ROLES["category"], by_members(text)
+    used = _holding(column.values, np.flatnonzero(items).astype(np.uint32), sought)
     counts, spellings = Counter[str](), dict[str, str]()
     stored = column.values.dictionary.texts.take(used)
     for value, count in zip(stored, items[used].tolist(), strict=True):
