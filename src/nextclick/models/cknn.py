@@ -13,7 +13,7 @@ from nextclick.jit.intrinsics import float_bits
 from nextclick.models.base import Count, Model, Seed, Share, Trained
 from nextclick.retrieval.candidates import most_recent
 from nextclick.retrieval.engine import Needs
-from nextclick.retrieval.neighbours import add_sessions, complete_shared, keep_nearest
+from nextclick.retrieval.neighbours import add_events, complete_shared, keep_nearest, locate
 from nextclick.retrieval.options import MAX_CART
 from nextclick.retrieval.sampling import MOST_RECENT, most_sampled, sample_by_click
 from nextclick.retrieval.scoring import NO_RANKING, ScoringContext, scorer
@@ -137,11 +137,9 @@ def score_candidates(
 
     for at in range(count):  # equation 1
         slot = u32(top_k.entries[at])
-        top_k.entries[at], accumulator.weights[at] = (
-            candidates.postings[slot],
-            candidates.similarity[slot],
-        )
-    add_sessions(index, accumulator, top_k.entries[:count], accumulator.weights[:count])
+        top_k.entries[at] = locate(index, candidates.postings[slot])
+        accumulator.weights[at] = candidates.similarity[slot]
+    add_events(index, accumulator, top_k.entries[:count], accumulator.weights[:count])
 
 
 @scorer(CknnParameters)

@@ -20,7 +20,7 @@ from nextclick.index.popularity import NO_DECAY
 from nextclick.jit import by_pointer, i64, u32
 from nextclick.models.base import Count, ItemToItem, Share, Trained
 from nextclick.retrieval.engine import Needs
-from nextclick.retrieval.neighbours import accumulate, add_sessions
+from nextclick.retrieval.neighbours import accumulate, add_events, locate
 from nextclick.retrieval.scoring import NO_RANKING, ScoringContext, scorer
 from nextclick.retrieval.scratch import Accumulator, Scratch, new_accumulator
 
@@ -130,9 +130,9 @@ def _score(
         sample, count = min(i64(entry.degree), model.k_recent), 0
         for depth in range(sample):
             posting = posting_at(index.postings, entry, depth)
-            top_k.entries[u32(count)], counts.weights[u32(count)] = posting, 1.0
+            top_k.entries[u32(count)], counts.weights[u32(count)] = locate(index, posting), 1.0
             count += session_in(posting) != own
-        add_sessions(index, counts, top_k.entries[:count], counts.weights[:count])
+        add_events(index, counts, top_k.entries[:count], counts.weights[:count])
 
         scale = entry.count / sample / (entry.count + model.reg) ** model.powers[0]
         for item in counts.touched[: counts.size[0].touched]:

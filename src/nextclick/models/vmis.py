@@ -12,7 +12,7 @@ from nextclick.jit.intrinsics import bit_length
 from nextclick.models.base import Count, Model, Trained
 from nextclick.retrieval.candidates import most_recent
 from nextclick.retrieval.engine import Needs
-from nextclick.retrieval.neighbours import add_sessions, complete_shared, keep_nearest
+from nextclick.retrieval.neighbours import add_events, complete_shared, keep_nearest, locate
 from nextclick.retrieval.scoring import NO_RANKING, ScoringContext, scorer
 from nextclick.retrieval.scratch import Scratch
 
@@ -81,10 +81,10 @@ def _score(
     for entry in top_k.entries[: keep_nearest(index, candidates, top_k, model.k_top)]:
         shared = candidates.shared[u32(entry)]
         weight = bit_length(shared >> _POSITION_BITS) * (shared & _POSITIONS)
-        top_k.entries[u32(count)] = candidates.postings[u32(entry)]
+        top_k.entries[u32(count)] = locate(index, candidates.postings[u32(entry)])
         accumulator.weights[u32(count)] = weight
         count += weight > 0
-    add_sessions(index, accumulator, top_k.entries[:count], accumulator.weights[:count])
+    add_events(index, accumulator, top_k.entries[:count], accumulator.weights[:count])
 
     log_pairs, scale = math.log(index.totals[0].pairs), 0.1 / terms
     for item in accumulator.touched[: accumulator.size[0].touched]:

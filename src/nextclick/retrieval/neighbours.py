@@ -16,6 +16,7 @@ from nextclick.retrieval.scratch import FLAT_EVENTS, Accumulator, Candidates, Qu
 from nextclick.retrieval.top_k import keep_latest, partition
 
 TRACE = 1e-300  # a score that never shows, but whose item counts as touched
+_AHEAD = 12  # sessions, whose events load while others are copied
 _POSTINGS_PER_SCAN = 6  # looking up this many postings costs about as much as reading one session
 
 
@@ -40,6 +41,9 @@ def _gather(
     """
     flat, owners, count, at = accumulator.flat, accumulator.owners, 0, 0
     for place in places[:FLAT_EVENTS]:
+        ahead = i64(u64(places[u64(min(count + _AHEAD, len(places) - 1))]) >> u64(32))
+        prefetch(index.events, ahead)
+        prefetch(index.events, ahead + BLOCK - 1)
         count, start, end = count + 1, i64(u64(place) >> u64(32)), at + (place & LOW)
         while True:
             copy_block(flat, at, index.events, start)
@@ -55,10 +59,9 @@ def _gather(
 
 
 @inline
-def _locate(index: IndexArrays, posting: int) -> int:
+def locate(index: IndexArrays, posting: int) -> int:
+    """start << 32 | length, for the events of a posting's session."""
     session = index.sessions[u32(posting)]
-    prefetch(index.events, i64(session.start))
-    prefetch(index.events, i64(session.start) + BLOCK - 1)
     return i64(session.start) << 32 | i64(session.length)
 
 
@@ -69,7 +72,7 @@ def scan_shared(
     selected = candidates.selected[: candidates.size[0].selected]
     places, sums = top_k.spare[: len(selected)], top_k.entries
     for at in range(len(selected)):
-        places[at] = _locate(index, candidates.postings[selected[at]])
+        places[at] = locate(index, candidates.postings[selected[at]])
     any_repeat, done = u32(len(query.term_of) - 1), 0
     while done < len(selected):
         count, events = _gather(index, places[done:], accumulator, False)
@@ -128,21 +131,8 @@ def keep_nearest(index: IndexArrays, candidates: Candidates, top_k: TopK, k_top:
 
 
 @inner
-def add_sessions(
-    index: IndexArrays, accumulator: Accumulator, postings: Array, weights: Array
-) -> None:
-    """Add each weight, which must be above zero, to the items of its posting's session.
-
-    Overwrites `postings`.
-    """
-    for at in range(len(postings)):
-        postings[at] = _locate(index, postings[at])
-    add_events(index, accumulator, postings, weights)
-
-
-@inner
 def add_events(index: IndexArrays, accumulator: Accumulator, places: Array, weights: Array) -> None:
-    """Add each weight to the items of a run of events (start << 32 | length)."""
+    """Add each weight, which must be above zero, to the items of a run that `locate` gave."""
     scores, flat, owners = accumulator.scores, accumulator.flat, accumulator.owners
     owner_weights, before = accumulator.owner_weights, accumulator.before
     touched, owner_weights[0] = accumulator.size[0].touched, TRACE
