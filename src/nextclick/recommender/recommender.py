@@ -111,9 +111,13 @@ class Recommender:
             session_id: The session's id, if it was learned, so that it is not its own neighbour.
             **options: Fields of `ListOptions`, such as `model`, `goal`, `where` and `at_most`.
         """
-        user = UserContext(session, cart, _key(session_id), _key(visitor_id))
-        listing = list_options(n, options) if options else ListOptions(n=n)
-        return self._writer.searcher_for(listing.model).recommend(user, listing)
+        user, writer = UserContext(session, cart), self._writer
+        if session_id is not None or visitor_id is not None:
+            user.session, user.visitor = _key(session_id), _key(visitor_id)
+        if not options:
+            return writer.searcher.recommend(user, ListOptions(n=n))
+        listing = list_options(n, options)
+        return writer.searcher_for(listing.model).recommend(user, listing)
 
     def rank(
         self,

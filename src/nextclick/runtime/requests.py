@@ -26,6 +26,7 @@ from nextclick.retrieval.engine import BOOST, NO_RULES, PIN, ListRules, Request
 from nextclick.retrieval.filter_cache import FilterCache
 from nextclick.retrieval.filters import NO_ITEMS, Filters
 from nextclick.retrieval.options import MAX_N, REVENUE_GOAL, VIEW_GOAL, ListOptions, choice_number
+from nextclick.runtime.cap_limits import CapLimits
 from nextclick.runtime.rule_checks import (
     Comparison,
     Conditions,
@@ -60,18 +61,23 @@ class Requests:
 
     def __init__(self, index: Index, catalogue: Catalogue, filter_cache: FilterCache) -> None:
         self._index, self._catalogue, self._cache = index, catalogue, filter_cache
+        self._cap_limits = CapLimits(catalogue, filter_cache)
         self._kept: dict[bytes | None, _Kept | None] = {}
         self._groups: dict[str, tuple[int, Array, Groups]] = {}  # with their version and codes
         self._read: set[str] = set()  # attributes whose arrays are built
 
-    def make(self, options: ListOptions, caps_variants: bool = True) -> Request:
-        """All is kept but `exclude` and `only`, which differ from one visitor to the next."""
+    def make(self, options: ListOptions, may_fill: bool, ranks: bool = False) -> Request:
+        """All is kept but `exclude` and `only`, which differ from one visitor to the next.
+
+        If it `ranks` given items, variants have no cap, and caps do not shorten it.
+        """
         index = self._index
         for_sales = options.goal != "view" and index.total("conversions") > 0
-        choices = options.n, options.offset, options.goal, options.repeats, options.fill
+        fill = may_fill and options.fill
+        choices = options.n, options.offset, options.goal, options.repeats, fill, for_sales, ranks
         rules = options.where, options.at_most, options.boost, options.pin
         try:
-            key = _key((choices, rules, for_sales, caps_variants))
+            key = _key(choices + rules)
         except (TypeError, ValueError, OverflowError, RecursionError):  # such as NumPy's values
             key = None
         kept = self._kept.get(key)
@@ -81,11 +87,13 @@ class Requests:
             and kept.items == len(index.vocabulary.ids)
             and (kept.until == math.inf or wall_clock() < kept.until)
         ):
-            kept = self._build(options, for_sales, caps_variants)
+            kept = self._build(options, bool(fill), for_sales, ranks)
             self._keep(key, kept)
         request = kept.request
         if options.exclude is not None or options.only is not None:
             request = request._replace(filters=self._with_named_items(request.filters, options))
+        if options.at_most and not ranks:
+            request = self._cap_limits.shortened(request, options)
         if options.fields is not None:
             self._check_fields(options.fields)
         return request
@@ -97,14 +105,14 @@ class Requests:
             self._kept = {}
         self._kept[key] = built if is_regular else None
 
-    def _build(self, options: ListOptions, for_sales: bool, caps_variants: bool) -> _Kept:
+    def _build(self, options: ListOptions, fill: bool, for_sales: bool, ranks: bool) -> _Kept:
         cache, vocabulary = self._cache, self._index.vocabulary
         version, items = cache.version, len(vocabulary.ids)
         offset = whole_number("offset", options.offset, 0, MAX_N)
         n = min(whole_number("n", options.n, 1, MAX_N) + offset, items or 1)
         goal = choice_number("goal", options.goal)
         repeats = choice_number("repeats", options.repeats)
-        priced, variant = goal == REVENUE_GOAL, cache.variant_name if caps_variants else None
+        priced, variant = goal == REVENUE_GOAL, None if ranks else cache.variant_name
         given = options.where, options.at_most, options.boost
         if priced or variant or any(rule is not None for rule in given):
             until, filters, rules = self._filters_and_rules(options, priced, variant)
@@ -114,7 +122,7 @@ class Requests:
             found = [(vocabulary.find(item), place - 1) for place, item in pins]
             rules = rules._replace(active=True, pins=np.array(found, PIN))
         goal = goal if for_sales else VIEW_GOAL
-        request = Request(n, repeats, bool(options.fill), filters, goal, NO_ITEMS, rules, offset)
+        request = Request(n, repeats, fill, filters, goal, NO_ITEMS, rules, offset)
         return _Kept(request, version, items, until)
 
     def _with_named_items(self, filters: Filters, options: ListOptions) -> Filters:

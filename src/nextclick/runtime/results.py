@@ -15,7 +15,7 @@ PINNED = "pinned"
 Row: TypeAlias = tuple[Any, Any, Any]
 
 
-class Recommendations(msgspec.Struct, frozen=True):
+class Recommendations(msgspec.Struct, frozen=True, gc=False):
     """One list, best first.
 
     Attributes:

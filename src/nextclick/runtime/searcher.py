@@ -26,7 +26,6 @@ from nextclick.retrieval.filter_cache import FilterCache
 from nextclick.retrieval.options import MAX_CART, ListOptions
 from nextclick.retrieval.query import IN_CART, QUERY
 from nextclick.retrieval.replay import Cases, answer_live
-from nextclick.runtime.cap_limits import CapLimits
 from nextclick.runtime.ranking import Ranking
 from nextclick.runtime.reasons import Explainer, Listing, Reason
 from nextclick.runtime.requests import Requests
@@ -69,12 +68,12 @@ class Searcher:
         self.catalogue = catalogue
         self.filter_cache = FilterCache(self.index, catalogue, numbers)
         self._requests = Requests(self.index, catalogue, self.filter_cache)
-        self._cap_limits = CapLimits(catalogue, self.filter_cache)
 
     def _use(self, model: Model, trained: Trained) -> None:
         index = self.index
         trained = model.retained(trained, index)
         self.model, self.trained = model, trained
+        self._name, self._takes_fill = model.name, model.takes_fill  # quicker to read here
         prepared = model.prepare(index, self.catalogue, self.filter_cache.numbers, trained)
         self.prepared = prepared | self._measured
         model.parameters(index, self.prepared)  # builds what the model keeps in the index
@@ -118,10 +117,7 @@ class Searcher:
 
     def request(self, options: ListOptions) -> Request:
         """Check the options, and turn them into what the kernel takes."""
-        request = self._requests.make(options)
-        if options.at_most:
-            request = self._cap_limits.shortened(request, options)
-        return request if self.model.takes_fill else request._replace(fill=False)
+        return self._requests.make(options, self._takes_fill)
 
     def note_on(self, options: ListOptions) -> str | None:
         """How lists differ from what these options ask for, if they do."""
@@ -153,8 +149,32 @@ class Searcher:
             clicks = [item | IN_CART << TYPE_SHIFT for item in dict.fromkeys(cart)] + clicks
         return clicks
 
-    def recommend(self, user: UserContext, options: ListOptions) -> Recommendations:
-        return self._list(user, options, self.request(options), None)
+    def recommend(
+        self, user: UserContext, options: ListOptions, ranking: Ranking | None = None
+    ) -> Recommendations:
+        request = self._requests.make(options, self._takes_fill, ranking is not None)
+        if ranking is not None:
+            request = ranking.narrow(request)
+        workspace, index = self._take_workspace(), self.index
+        try:
+            index.lock.acquire_read()
+            try:
+                clicks = self._clicks_for(user, workspace)
+                row = workspace.make_list(request, clicks, user.session, user.visitor)
+                ids = index.vocabulary.ids if ranking is None else ranking.ids
+                found = read_row(row, ids, self._name, request)
+                if options.explain:
+                    found = self._with_reasons(
+                        found, user, clicks, items_in(row), request, workspace
+                    )
+                if ranking is not None:
+                    ranking.complete(found, items_in(row))
+            finally:
+                index.lock.release_read()
+        finally:
+            self._idle.append(workspace)
+        is_bare = options.goal == "view" and options.fields is None
+        return found if is_bare else self._with_note_and_fields(found, options)
 
     def recommend_each(
         self, users: Sequence[UserContext], options: ListOptions
@@ -171,9 +191,8 @@ class Searcher:
                     queries.append((start, len(clicks), user.session, user.visitor))
                 asked = np.array(clicks, np.uint32), np.array(queries, QUERY)
                 workspace.answer(workspace.engine_for(request), request, *asked, lists)
-                ids, name = index.vocabulary.ids, self.model.name
                 rows = zip(lists.items.tolist(), lists.scores, lists.counts.tolist(), strict=True)
-                found = [read_row(row, ids, name, request) for row in rows]
+                found = [read_row(row, index.vocabulary.ids, self._name, request) for row in rows]
             finally:
                 index.lock.release_read()
         finally:
@@ -184,38 +203,22 @@ class Searcher:
         self, user: UserContext, candidates: Iterable[Id], options: ListOptions
     ) -> Recommendations:
         """Order the candidates. Each comes back once, so `n` and `fill` do not apply."""
-        ranking = Ranking(self.index, self.filter_cache, candidates)
-        request = ranking.narrow(self._requests.make(options, caps_variants=False))
-        return self._list(user, options, request, ranking)
+        return self.recommend(user, options, Ranking(self.index, self.filter_cache, candidates))
 
-    def _list(
-        self, user: UserContext, options: ListOptions, request: Request, ranking: Ranking | None
+    def _with_reasons(
+        self,
+        found: Recommendations,
+        user: UserContext,
+        clicks: list[int],
+        listed: list[int],
+        request: Request,
+        workspace: Workspace,
     ) -> Recommendations:
-        workspace, index = self._take_workspace(), self.index
-        try:
-            index.lock.acquire_read()
-            try:
-                clicks = self._clicks_for(user, workspace)
-                row = workspace.make_list(request, clicks, user.session, user.visitor)
-                ids = index.vocabulary.ids if ranking is None else ranking.ids
-                found = read_row(row, ids, self.model.name, request)
-                if options.explain:
-                    listed = items_in(row)
-                    page = listed[request.offset :]
-                    listing = Listing(
-                        clicks, user.session, user.visitor, listed, page, request.goal
-                    )
-                    best = self._explainer.strongest(listing)
-                    boosts = workspace.boosts(request, page)
-                    reasons = list(map(with_rule, best, found.sources, boosts))
-                    found = msgspec.structs.replace(found, reasons=reasons)
-                if ranking is not None:
-                    ranking.complete(found, items_in(row))
-            finally:
-                index.lock.release_read()
-        finally:
-            self._idle.append(workspace)
-        return self._with_note_and_fields(found, options)
+        page = listed[request.offset :]
+        listing = Listing(clicks, user.session, user.visitor, listed, page, request.goal)
+        best, boosts = self._explainer.strongest(listing), workspace.boosts(request, page)
+        reasons = list(map(with_rule, best, found.sources, boosts))
+        return msgspec.structs.replace(found, reasons=reasons)
 
     def _with_note_and_fields(
         self, found: Recommendations, options: ListOptions

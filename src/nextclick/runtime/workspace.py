@@ -1,6 +1,8 @@
 """One thread's memory for making lists, and its calls of the kernels."""
 
-from struct import pack_into
+from collections.abc import Callable
+from functools import lru_cache
+from struct import Struct
 
 import numpy as np
 
@@ -10,12 +12,23 @@ from nextclick.index.lookup import read_session
 from nextclick.jit import bind
 from nextclick.models.base import Model, Trained
 from nextclick.retrieval.answer import start_engine
-from nextclick.retrieval.engine import Engine, Request, new_lists, new_rule_memory
+from nextclick.retrieval.engine import Engine, Lists, Request, new_lists, new_rule_memory
 from nextclick.retrieval.query import QUERY
 from nextclick.retrieval.scratch import query_window
 from nextclick.runtime.results import Row, row_of
 
 _USUAL_N = 128
+
+
+@lru_cache(1024)
+def _query_writer(clicks: int) -> Callable[..., None]:
+    """For the fields of a QUERY, and then its clicks."""
+    return Struct(f"4q{clicks}I").pack_into
+
+
+def _one_list(n: int) -> tuple[Lists, Row]:
+    lists = new_lists(1, n)
+    return lists, row_of(lists, 0)
 
 
 class Workspace:
@@ -26,8 +39,8 @@ class Workspace:
         parameters = model.parameters(index, prepared)
         self.engine, self.answer = start_engine(index, parameters, model.needs(window))
         self._cells = len(self.engine.memory.marks)
-        self._lists = new_lists(1, _USUAL_N)
-        self._row = row_of(self._lists, 0)
+        self._usual = _one_list(_USUAL_N)
+        self._request: Request | None = None  # the latest
         self._make_room(window)
         self._remembered = np.empty(window, np.uint32)
         held = index.arrays, index.directory
@@ -56,16 +69,18 @@ class Workspace:
             self.engine = self.engine._replace(memory=memory)
         return self.engine
 
+    def _get_ready(self, request: Request) -> None:
+        self._request, self._popularity = request, self.engine_for(request).popularity
+        self._lists, self._row = self._usual if request.n <= _USUAL_N else _one_list(request.n)
+
     def make_list(self, request: Request, clicks: list[int], session: int, visitor: int) -> Row:
-        lists, row, count = self._lists, self._row, len(clicks)
-        if request.n > _USUAL_N:
-            lists = new_lists(1, request.n)
-            row = row_of(lists, 0)
-        if count > self._room:
+        if request is not self._request or self._popularity is not self._index.popularity:
+            self._get_ready(request)
+        if (count := len(clicks)) > self._room:
             self._make_room(count)
-        pack_into(f"4q{count}I", self._asked, 0, 0, count, session, visitor, *clicks)
-        self.answer(self.engine_for(request), request, self._clicks, self._queries, lists)
-        return row
+        _query_writer(count)(self._asked, 0, 0, count, session, visitor, *clicks)
+        self.answer(self.engine, request, self._clicks, self._queries, self._lists)
+        return self._row
 
     def boosts(self, request: Request, items: list[int]) -> list[float]:
         """What the last list's rules multiplied these items' scores by."""
