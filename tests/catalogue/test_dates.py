@@ -119,6 +119,22 @@ def test_woocommerce_sales_hold_for_whole_days(tmp_path, set_clock):
         assert found.fields == [{"price": price, "regular_price": 30, "sale_price": sale}]
 
 
+@pytest.mark.parametrize(
+    ("start", "is_in_doubt"),
+    [
+        ("2024-03-26 0:00:00", True),
+        ("2024-03-26", True),
+        ("2024-03-26 00:00-05:00", False),
+        ("", False),
+    ],
+)
+def test_a_sale_on_an_unnamed_clock_is_reported(tmp_path, caplog, start, is_in_doubt):
+    header = "ID,Name,In stock?,Regular price,Sale price,Date sale price starts"
+    caplog.set_level("INFO", "nextclick")
+    shop(table(tmp_path, f"{header}\np,Pot,1,30,15,{start}\n"))
+    assert ("names no time zone" in caplog.text) == is_in_doubt
+
+
 def test_shopifys_compare_at_price(tmp_path):
     text = "Handle,Title,Variant Price,Variant Compare At Price\na,A,10,20\nb,B,10,5\nc,C,10,\n"
     found = shop(table(tmp_path, text)).recommend([], fields=["price", "regular_price"])

@@ -39,6 +39,7 @@ LAYOUTS = [
 ]
 
 _HANDLE = "handle|urlhandle"
+_ZONE = r"(?i):\d\d ?(z|utc|gmt|[+-]\d\d)"
 _OPTIONAL_IDS = re.compile(".*sku.*|reference")
 
 
@@ -131,6 +132,12 @@ def arranged(frame: pl.DataFrame, key: str, own: str, reading: Reading) -> Arran
             f"This {layout.name} export holds no stock, so it marks nothing as sold out. "
             "Merge a stock file, such as the inventory export, after it."
         )
+    for name in _matching(frame, layout.local_times, ()):
+        if (frame[name].str.contains("[1-9]") & ~frame[name].str.contains(_ZONE)).any():
+            reading.remark(
+                f"This {layout.name} export names no time zone, so its sales start and end by UTC. "
+                "For another zone, write their dates as in 2026-03-01 00:00+01:00."
+            )
     frame = _applied(frame, layout, key, own)
     if _OPTIONAL_IDS.fullmatch(plain(key)) and (blank := (frame[key] == "").sum()):
         if blank == len(frame):

@@ -67,3 +67,4 @@ class Layout:
     unused: str = ""  # a pattern: the columns that are settings, or whose names would mislead
     repeats: bool = False  # rows may share an id, and the first one on sale then counts
     stock: str = ""  # the column without which the export says nothing of stock
+    local_times: str = ""  # a pattern: the columns with a sale's dates on the shop's own clock

@@ -54,6 +54,7 @@ _categories = (
 
 MAGENTO = Layout(
     "Magento",
+    local_times="specialprice(from|to)date",
     marks=["sku", "storeviewcode|attributesetcode|productonline"],
     product=Rule(
         "configurablevariations",

@@ -21,6 +21,7 @@ _is_in_stock = (number("quantity") > 0).fill_null(True) | (cell(_WHEN_SOLD_OUT) 
 
 PRESTASHOP = Layout(
     "PrestaShop",
+    local_times="discount(from|to).*",
     marks=["productid|id|reference", _PRICE],
     rules=[
         Rule("discountamount|discountpercent", reduced(_price, _discount), "sale_price"),

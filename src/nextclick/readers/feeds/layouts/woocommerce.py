@@ -19,6 +19,7 @@ WOOCOMMERCE = Layout(
     is_variant=_is_variation,
     inherited="categories|tags|images|brands",
     prices=["regularprice", "saleprice", "datesalepricestarts", "datesalepriceends"],
+    local_times="datesaleprice(starts|ends)",
     rules=[
         Rule("images", first_of_list("images")),
         Rule("published", pl.when(_is_variation & _is_withdrawn).then(_parents_status)),
