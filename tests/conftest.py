@@ -3,6 +3,8 @@ import os
 # Kernels check every index in the tests, and in the processes that they start.
 os.environ["NUMBA_BOUNDSCHECK"] = "1"
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # or each of those compiles the source anew
+# Spark's JVMs end before their optimising compiler pays off.
+os.environ.setdefault("JAVA_TOOL_OPTIONS", "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC")
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -23,9 +25,12 @@ settings.load_profile("seeded")
 
 
 def pytest_collection_modifyitems(items):
-    """Files with slow tests come first, so that quick ones even out the workers at the end."""
-    slow = {item.path for item in items if item.get_closest_marker("slow")}
-    items.sort(key=lambda item: item.path not in slow)
+    """Files with slow tests come first, so that quick ones even out the workers at the end.
+
+    They go in reverse, as test_image.py compiles the kernels of all that run without checks.
+    """
+    slow = sorted({item.path for item in items if item.get_closest_marker("slow")}, reverse=True)
+    items.sort(key=lambda item: slow.index(item.path) if item.path in slow else len(slow))
 
 
 @pytest.fixture(autouse=True)

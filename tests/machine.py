@@ -18,6 +18,11 @@ def need(*names):
     return stop(f"{names[0]} is not installed")
 
 
+def unchecked(**variables):
+    """An environment in which kernels check no bounds, as for users."""
+    return os.environ | {"NUMBA_BOUNDSCHECK": "0"} | variables
+
+
 def run(*arguments, **options):
     command = [*NEXTCLICK, *map(str, arguments)]
     return subprocess.run(command, capture_output=True, text=True, timeout=600, **options)

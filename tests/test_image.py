@@ -1,12 +1,14 @@
 """The Dockerfile's settings and commands, run directly. No image is built."""
 
-import os
 import re
 import shlex
+import shutil
 from pathlib import Path
 
 import pytest
-from machine import run, wait_for
+from machine import run, unchecked, wait_for
+
+from nextclick.jit.cache import cache_folder
 
 pytestmark = pytest.mark.slow
 
@@ -23,7 +25,7 @@ def test_what_it_copies_is_there_and_not_ignored():
 def test_after_compile_a_service_compiles_nothing(tmp_path, serve, full_shop):
     """Only the default model, to save time."""
     cache = tmp_path / "kernels"
-    env = os.environ | {"NEXTCLICK_CACHE": str(cache), "NUMBA_BOUNDSCHECK": "0"}
+    env = unchecked(NEXTCLICK_CACHE=str(cache))
     command = shlex.split(re.search(r"^RUN nextclick (.*)", DOCKERFILE, re.M)[1])
     assert run(*command, "--model", "blend", env=env).returncode == 0
     compiled = set(cache.iterdir())
@@ -36,3 +38,6 @@ def test_after_compile_a_service_compiles_nothing(tmp_path, serve, full_shop):
     wait_for(lambda: "Swapped in a snapshot" in server.notes)
     server.recommend(items=[1], goal="revenue", at_most={"category": 1}, explain=True)
     assert set(cache.iterdir()) == compiled
+    for kernel in compiled:  # which later tests are then spared
+        if not (cache_folder() / kernel.name).exists():
+            shutil.move(kernel, cache_folder())

@@ -3,9 +3,10 @@ import os
 import subprocess
 import sys
 from pathlib import Path
+from zipfile import ZipFile
 
 import pytest
-from machine import run
+from machine import run, unchecked
 from samples import L
 
 import nextclick
@@ -95,23 +96,22 @@ def test_it_runs_where_no_cache_can_be_written(tmp_path):
     assert "NEXTCLICK_CACHE" in done.stderr
 
 
-@pytest.mark.parametrize("source", [str(ROOT), f"git+{ROOT.as_uri()}"], ids=["wheel", "git"])
-def test_an_installed_copy_runs_the_demo(source, tmp_path):
-    if source.startswith("git") and not (ROOT / ".git").exists():
-        pytest.skip("this is not a git checkout")
-    pip = [sys.executable, "-m", "pip", "--quiet"]
-    subprocess.run([*pip, "wheel", "--no-deps", "-w", tmp_path, source], check=True)
-    subprocess.run(
-        [*pip, "install", "--no-deps", "--target", tmp_path / "site", *tmp_path.glob("*.whl")],
-        check=True,
-    )
-    done = run(
-        "demo",
-        cwd=tmp_path,
-        env=os.environ | {"PYTHONPATH": str(tmp_path / "site")},
-        stdin=subprocess.DEVNULL,
-    )
-    assert "simulated shop" in done.stdout
-    assert "visitors opened it" in done.stdout
-    assert (tmp_path / "site/nextclick/cli/__pycache__").exists()
-    assert (tmp_path / "site/nextclick/serving/console/index.html").exists()
+def test_installed_copies_run_the_demo(tmp_path):
+    """From the folder, and from git. Two wheels with the same files are tried only once."""
+    pip, wheels = [sys.executable, "-m", "pip", "--quiet"], {}
+    sources = [ROOT, f"git+{ROOT.as_uri()}"] if (ROOT / ".git").exists() else [ROOT]
+    for number, source in enumerate(sources):
+        folder = tmp_path / str(number)
+        subprocess.run([*pip, "wheel", "--no-deps", "-w", folder, source], check=True)
+        (wheel,) = folder.glob("*.whl")
+        with ZipFile(wheel) as files:
+            wheels[frozenset((each.filename, each.CRC) for each in files.infolist())] = wheel
+    for wheel in wheels.values():
+        site = wheel.with_name("site")
+        subprocess.run([*pip, "install", "--no-deps", "--target", site, wheel], check=True)
+        env = unchecked(PYTHONPATH=str(site))
+        done = run("demo", cwd=tmp_path, env=env, stdin=subprocess.DEVNULL)
+        assert "simulated shop" in done.stdout
+        assert "visitors opened it" in done.stdout
+        assert (site / "nextclick/cli/__pycache__").exists()
+        assert (site / "nextclick/serving/console/index.html").exists()

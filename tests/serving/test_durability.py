@@ -109,4 +109,4 @@ def test_retention_bounds_the_model_and_the_log(serve, tmp_path):
         server.send(*[(f"{batch}-{n // 4}", n % 50, start + batch * 200 + n) for n in range(200)])
     wait_for(lambda: server.metric("model_clicks") == 500)
     wait_for(lambda: len(exported(server.folder)) == 500)
-    assert "Retention dropped" in server.notes
+    wait_for(lambda: "Retention dropped" in server.notes)

@@ -6,7 +6,7 @@ from xml.etree import ElementTree
 
 import httpx
 import pytest
-from machine import NEXTCLICK, wait_for
+from machine import NEXTCLICK, unchecked, wait_for
 from pages import API_KEY, Site, as_admin, cell, go_to, place, sign_in, tile, until
 from playwright.sync_api import expect
 
@@ -120,7 +120,7 @@ def shop_in_each_arm(page):
 def test_the_demo_serves_a_labelled_shop_with_traffic_and_an_experiment(page, tmp_path):
     with (output := tmp_path / "demo.log").open("w") as log:
         command = [*NEXTCLICK, "demo", "--serve", "--port", "0"]
-        demo = subprocess.Popen(command, stdout=log, stderr=log)
+        demo = subprocess.Popen(command, stdout=log, stderr=log, env=unchecked())
     try:
         wait_for(lambda: demo.poll() is not None or "Ready" in output.read_text(), 900)
         said = output.read_text()
