@@ -1,10 +1,12 @@
 """Programs that tests run."""
 
+import asyncio
 import os
 import shutil
 import subprocess
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -26,6 +28,12 @@ def unchecked(**variables):
 def run(*arguments, **options):
     command = [*NEXTCLICK, *map(str, arguments)]
     return subprocess.run(command, capture_output=True, text=True, timeout=600, **options)
+
+
+def run_on_a_loop(coroutine):
+    """In a thread, as Playwright keeps a loop running in this one."""
+    with ThreadPoolExecutor(1) as pool:
+        return pool.submit(asyncio.run, coroutine).result()
 
 
 def wait_for(condition, seconds=180):

@@ -158,6 +158,5 @@ def test_a_model_without_an_item_table_indexes_no_words(tmp_path, monkeypatch):
     monkeypatch.setattr(words, "_hash_terms", refuse_to_index)
     nextclick.fit(log("a b", "c d")).save(tmp_path)
     model = nextclick.load(tmp_path)
-    model._writer.warm_up()
     assert len(model.recommend(["a"], explain=True).reasons) == 3
     assert not list(tmp_path.glob("*content*"))

@@ -4,6 +4,7 @@ import asyncio
 
 import pytest
 from folders import erase
+from machine import run_on_a_loop
 
 from nextclick.data.events import Event
 from nextclick.data.ids import id_key
@@ -23,7 +24,7 @@ def follow(folder, steps):
         finally:
             await follower.close()
 
-    asyncio.run(run())
+    run_on_a_loop(run())
 
 
 def logged(folder):

@@ -1,7 +1,7 @@
-import asyncio
 from functools import partial
 
 import pytest
+from machine import run_on_a_loop
 
 from nextclick.serving.scheduling import SerialThread
 
@@ -17,4 +17,4 @@ def test_a_serial_thread_goes_on_in_order_after_an_error_or_a_cancellation():
         thread.close()
         assert done == [1, 2]
 
-    asyncio.run(steps())
+    run_on_a_loop(steps())

@@ -3,6 +3,7 @@
 import asyncio
 
 import pytest
+from machine import run_on_a_loop
 
 import nextclick
 from nextclick.data.events import Event
@@ -47,7 +48,7 @@ def run(shop, tmp_path):
         finally:
             await service.close()
 
-    return lambda steps: asyncio.run(serve(steps))
+    return lambda steps: run_on_a_loop(serve(steps))
 
 
 def test_each_gets_the_list_that_it_would_get_alone(run):
