@@ -27,13 +27,19 @@ class _Block(np.ndarray):
 
 
 class _ByPointer(tuple[Any, ...]):
-    @cached_property
+    @property
     def block(self) -> _Block:
-        """The members, as the words that a kernel reads."""
-        members = tuple(self)
-        block = np.fromiter(_words(members), np.int64).view(_Block)
-        block.members = members
-        return block
+        """The members, as the words that a kernel reads.
+
+        It is no `cached_property`. In Python 3.11 each has one lock for all instances, and this
+        and `address` call each other, so two threads could take the locks in opposite orders.
+        """
+        if "block" not in vars(self):
+            members = tuple(self)
+            block = np.fromiter(_words(members), np.int64).view(_Block)
+            block.members = members
+            vars(self).setdefault("block", block)
+        return cast(_Block, vars(self)["block"])
 
     @cached_property
     def address(self) -> int:
