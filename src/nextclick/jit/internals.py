@@ -32,6 +32,7 @@ PRIVATE_PARTS = {
     callconv.CPUCallConv: ("get_function_type", "call_function", "return_status_propagate"),
     compiler_lock: ("global_compiler_lock",),
     compiler.Compiler: ("compile_extra",),
+    compiler.Flags: ("options", "values", "_values"),
     caching.CompileResultCacheImpl: ("reduce", "rebuild"),
     numba.core.registry.CPUDispatcher: ("get_call_template",),
     numba.core.serialize: ("dumps",),
@@ -39,6 +40,20 @@ PRIVATE_PARTS = {
 }
 
 check_bounds, declare_function = cgutils.do_boundscheck, cgutils.get_or_insert_function
+
+
+def _compare_flags_quickly() -> None:
+    """Numba hashes and compares its flags to type each operator, which took a sixth of compiling.
+
+    These give the same answers. Its own hash is of the options' names alone, so it never changes.
+    """
+    flags = compiler.Flags
+    defaults, unchanging = flags().values(), hash(flags())
+    flags.values = lambda self: defaults | self._values
+    flags.__hash__ = lambda _: unchanging
+
+
+_compare_flags_quickly()
 
 
 def array_parts(context: Any, builder: Any, kind: Any, array: Any) -> Any:

@@ -23,13 +23,12 @@ def compiling_ahead(
 
 
 def _compile(specs: list[str]) -> None:
-    """The scorers come first, as they take longest and the first process needs them last."""
+    """Only the scorers, which take as long as all else that the first process needs."""
     for spec in specs:
         writer = Writer.empty(spec)
         index, searcher = writer.index, writer.searcher
         parameters = searcher.model.parameters(index, searcher.prepared)
         scorer_address(parameters, index, new_scratch(index, 0))
-    writer.warm_up()
 
 
 if __name__ == "__main__":

@@ -158,11 +158,11 @@ def collect(
     for first, end in pairwise(ends):
         start = min(first + 20, end) if first == ends[-2] else first
         index.learn_all(records[done:start])
+        index.compile_learning()  # first, as another process may still be compiling the scorer
         arrays = next(prepared)
         recorders = {
             task: _Recorder(index, model, arrays, task, random, collected[task]) for task in tasks
         }
-        index.compile_learning()
         live: list[tuple[int, _Recorder, Cases, int]] = []
         for task, cases in by_task.items():
             share = 1 if len(by_task) < 4 and not task & OPENINGS else _TASK_SHARES[task]
