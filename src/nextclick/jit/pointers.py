@@ -5,9 +5,8 @@ of the time of a call from Python, and of compiling. A kernel reads both kinds i
 """
 
 import struct
-from collections.abc import Iterator
-from functools import cached_property
-from typing import Any, TypeVar, cast
+from collections.abc import Callable, Iterator
+from typing import Any, Generic, TypeVar, cast
 
 import numba
 import numpy as np
@@ -17,6 +16,7 @@ from numba import extending, types
 
 from nextclick.jit.internals import array_from_parts
 
+Value = TypeVar("Value")
 TupleClass = TypeVar("TupleClass", bound=type[tuple[Any, ...]])
 
 _WORD = ir.IntType(64)
@@ -26,22 +26,28 @@ class _Block(np.ndarray):
     members: tuple[Any, ...]  # keeps alive what its words point to
 
 
+class _Kept(Generic[Value]):
+    """As `cached_property`, whose lock in Python 3.11 can deadlock threads and a forked process."""
+
+    def __init__(self, make: Callable[[Any], Value]) -> None:
+        self._make = make
+
+    def __get__(self, instance: Any, _owner: Any) -> Value:
+        if instance is None:
+            return cast(Value, self)
+        return cast(Value, vars(instance).setdefault(self._make.__name__, self._make(instance)))
+
+
 class _ByPointer(tuple[Any, ...]):
-    @property
+    @_Kept
     def block(self) -> _Block:
-        """The members, as the words that a kernel reads.
+        """The members, as the words that a kernel reads."""
+        members = tuple(self)
+        block = np.fromiter(_words(members), np.int64).view(_Block)
+        block.members = members
+        return block
 
-        It is no `cached_property`. In Python 3.11 each has one lock for all instances, and this
-        and `address` call each other, so two threads could take the locks in opposite orders.
-        """
-        if "block" not in vars(self):
-            members = tuple(self)
-            block = np.fromiter(_words(members), np.int64).view(_Block)
-            block.members = members
-            vars(self).setdefault("block", block)
-        return cast(_Block, vars(self)["block"])
-
-    @cached_property
+    @_Kept
     def address(self) -> int:
         return int(self.block.ctypes.data)
 
