@@ -5,6 +5,7 @@ are built by plain `numba.njit` instead, without a disk cache.
 """
 
 import gc
+import os
 import pickle
 from collections.abc import Callable
 from contextlib import AbstractContextManager
@@ -54,6 +55,12 @@ def _compare_flags_quickly() -> None:
 
 
 _compare_flags_quickly()
+
+# Binding a kernel takes this lock, which no thread of a forked process would ever release.
+_lock = compiler_lock.global_compiler_lock
+os.register_at_fork(
+    before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_lock.release
+)
 
 
 def array_parts(context: Any, builder: Any, kind: Any, array: Any) -> Any:

@@ -48,10 +48,12 @@ _REBUILD_FROM = 20_000  # a batch of this size, and an eighth of the index, is q
 _parsed = lru_cache(maxsize=256)(parse_spec)
 _writers: weakref.WeakSet["Writer"] = weakref.WeakSet()
 _held_for_fork = ExitStack()
+_forking = threading.Lock()  # or one thread could release what another has put on that stack
 
 
 def _before_fork() -> None:
     """A child has none of its parent's threads, so none may be in the middle of a call."""
+    _forking.acquire()
     for writer in list(_writers):
         _held_for_fork.enter_context(writer.lock)
         writer.index.lock.acquire_write()
@@ -59,9 +61,12 @@ def _before_fork() -> None:
         _held_for_fork.enter_context(writer.catalogue.lock)
 
 
-os.register_at_fork(
-    before=_before_fork, after_in_parent=_held_for_fork.close, after_in_child=_held_for_fork.close
-)
+def _after_fork() -> None:
+    _held_for_fork.close()
+    _forking.release()
+
+
+os.register_at_fork(before=_before_fork, after_in_parent=_after_fork, after_in_child=_after_fork)
 
 
 def _not_ahead(events: Events) -> Events:
