@@ -84,7 +84,8 @@ def address_of(kernel: Any, *example: object) -> int:
     kinds = signature_of(example)
     kernel.compile(kinds)
     compiled = kernel.overloads[kinds]
-    return int(compiled.library.get_pointer_to_function(compiled.fndesc.llvm_func_name))
+    with _lock:  # so that no fork comes while this holds LLVM's own lock
+        return int(compiled.library.get_pointer_to_function(compiled.fndesc.llvm_func_name))
 
 
 def call_by_address(result: Any) -> Callable[[int, tuple[Any, ...]], Any]:
